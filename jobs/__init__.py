@@ -1,0 +1,1 @@
+"""Where work runs: the stage graph, Spark jobs and training ranks."""

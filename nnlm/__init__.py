@@ -1,0 +1,1 @@
+"""Counts, language models and word vectors from raw text."""

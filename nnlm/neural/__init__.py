@@ -1,0 +1,1 @@
+"""The neural network language model and its training."""

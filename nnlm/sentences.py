@@ -1,0 +1,54 @@
+"""Text as vocabulary ids: what the `encode` stage writes and every model reads."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.special import BOS, EOS
+from nnlm.store.location import Location
+from nnlm.store.tables import read_arrow, write_arrow
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Sentences in reading order, without `<s>` and `</s>`."""
+
+    ids: np.ndarray
+    """int32, the words of all sentences, end to end."""
+    offsets: np.ndarray
+    """int64; sentence i is `ids[offsets[i]:offsets[i + 1]]`."""
+    doc_ids: np.ndarray
+    """int64, the document of each sentence."""
+    opens: np.ndarray
+    """bool, true for a sentence that may not see the one before it as context.
+
+    That is the first of a document, or the first after a passage that went to another split.
+    """
+
+    def __len__(self) -> int:
+        return len(self.doc_ids)
+
+    def stream(self) -> np.ndarray:
+        """The ids as language models read them: `</s>` after each sentence, `<s>` where one opens.
+
+        Every id but `<s>` is a token to predict.
+        """
+        places = np.concatenate([self.offsets[1:], self.offsets[:-1][self.opens]])
+        marks = np.repeat(np.array([EOS, BOS], np.int32), [len(self), self.opens.sum()])
+        return np.insert(self.ids, places, marks)
+
+    def write(self, file: Location) -> None:
+        ids = pa.LargeListArray.from_arrays(self.offsets, self.ids)
+        write_arrow(pa.table({"ids": ids, "doc_id": self.doc_ids, "opens": self.opens}), file)
+
+    @classmethod
+    def read(cls, file: Location) -> Self:
+        ids, doc_ids, opens = (column.chunk(0) for column in read_arrow(file).columns)
+        return cls(
+            ids.values.to_numpy(),
+            ids.offsets.to_numpy(),
+            doc_ids.to_numpy(),
+            opens.to_numpy(zero_copy_only=False),
+        )

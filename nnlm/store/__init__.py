@@ -1,0 +1,1 @@
+"""Where results live: locations, stage records and published runs."""

@@ -1,0 +1,22 @@
+"""This machine's folder for files that can always be made again, such as compiled dictionaries."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from nnlm.store.location import Location
+
+KEPT_PER_KIND = 8
+
+
+def cached_file(kind: str, key: str, make: Callable[[Path], None]) -> Path:
+    """The file that `make` writes for `key`, made on first use. The least used ones are dropped."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    file = home / "nnlm" / kind / key
+    if not file.exists():
+        with Location.parse(file).draft() as draft:
+            make(draft)
+        by_use = sorted(file.parent.glob("[!.]*"), key=os.path.getatime, reverse=True)
+        for unused in by_use[KEPT_PER_KIND:]:
+            unused.unlink(missing_ok=True)
+    return file

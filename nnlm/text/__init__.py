@@ -1,0 +1,1 @@
+"""From raw strings to sentences of tokens."""

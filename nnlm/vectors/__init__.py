@@ -1,0 +1,1 @@
+"""Word vectors: reduction, export, queries and evaluation."""
