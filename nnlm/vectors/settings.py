@@ -18,6 +18,18 @@ class SvdSettings(Section):
     """What a cell holds: positive PMI, its share of the row, TF-IDF, or the count itself."""
     center: bool = False
     """Subtract each column's mean first, which makes the result a PCA."""
+    power: float = Field(0.5, ge=0, le=1)
+    """Vectors are the left factor times the singular values to this power. 1 is classic LSA."""
+    subsample: float = Field(1e-5, ge=0, le=1)
+    """For PPMI of co-occurrences, words that make up more than this share of the text are thinned
+    before pairs are counted, as in word2vec. 0 reduces the `cooccur` table itself."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Chooses the occurrences that subsampling drops."""
+
+    @property
+    def subsampled(self) -> bool:
+        """Whether the stage counts pairs of its own, in place of reading `source`."""
+        return self.source == "cooccur" and self.weighting == "ppmi" and self.subsample > 0
 
 
 class EvaluateSettings(Section):
