@@ -1,0 +1,145 @@
+"""Commands that query word vectors and turn text into numbers."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import typer
+
+import nnlm
+
+commands = typer.Typer()
+
+Output = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
+Vectors = Annotated[
+    Literal["nnlm", "svd"] | None,
+    typer.Option(help="Which vectors.", show_default="nnlm if the run has them"),
+]
+Count = Annotated[int, typer.Option("-k", min=1, help="How many words to list.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+LINES_PER_BATCH = 10_000
+
+
+@commands.command()
+def similar(
+    output: Output, word: str, vectors: Vectors = None, k: Count = 10, as_json: AsJson = False
+) -> None:
+    """List the words nearest to WORD, with their cosines."""
+    _print_ranking(nnlm.load(output).similar(word, vectors, k), as_json)
+
+
+@commands.command()
+def similarity(output: Output, first: str, second: str, vectors: Vectors = None) -> None:
+    """Print the cosine of two words."""
+    print(f"{nnlm.load(output).similarity(first, second, vectors):.4f}")
+
+
+@commands.command()
+def analogy(
+    output: Output,
+    a: str,
+    b: str,
+    c: str,
+    vectors: Vectors = None,
+    k: Count = 10,
+    method: Annotated[Literal["add", "mul"], typer.Option(help="3CosAdd or 3CosMul.")] = "add",
+    as_json: AsJson = False,
+) -> None:
+    """List the words that are to C as B is to A."""
+    _print_ranking(nnlm.load(output).analogy(a, b, c, vectors, k, method), as_json)
+
+
+@commands.command()
+def vector(output: Output, word: str, vectors: Vectors = None) -> None:
+    """Print a word's vector."""
+    print(*nnlm.load(output).vector(word, vectors))
+
+
+@commands.command()
+def embed(
+    output: Output,
+    text: Annotated[
+        str | None, typer.Argument(show_default="each line of standard input", help="A text.")
+    ] = None,
+    vectors: Vectors = None,
+) -> None:
+    """Print a text's sentence vector: the mean of its words' vectors."""
+    run = nnlm.load(output)
+    if text is not None:
+        print(*run.sentence_vector(text, vectors))
+        return
+    for lines in _batches(sys.stdin):
+        for row in run.sentence_vectors(lines, vectors):
+            print(*row)
+
+
+@commands.command()
+def bag(output: Output, text: str) -> None:
+    """Print a text's bag of words: the id, token and count of each known word."""
+    run = nnlm.load(output)
+    counts = run.bag_of_words([text])
+    for word, count in zip(counts.indices.tolist(), counts.data, strict=True):
+        print(word, run.vocabulary.tokens[word], count, sep="\t")
+
+
+@commands.command()
+def ids(
+    output: Output,
+    text: str,
+    rank: Annotated[
+        Literal["frequency", "codepoint"] | None,
+        typer.Option(help="Number the vocabulary's characters in this order, from 1."),
+    ] = None,
+) -> None:
+    """Print an id for each character of TEXT: its code point, or its rank."""
+    run = nnlm.load(output)
+    print(*(run.rank_ids(text, rank) if rank else run.character_ids(text)))
+
+
+@commands.command()
+def evaluate(
+    output: Output,
+    vectors: Vectors = None,
+    similarity: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Word pairs with ratings.")
+    ] = None,
+    analogy: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Four-word analogies.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score word vectors on similarity and analogy files, with the coverage of each."""
+    scores = nnlm.load(output).evaluate(vectors, similarity=similarity or (), analogy=analogy or ())
+    print(_json(scores) if as_json else "\n".join(map(_describe, scores)))
+
+
+def _describe(score: dict[str, Any]) -> str:
+    if score["score"] is None:
+        result = "no score"
+    elif score["kind"] == "analogy":
+        result = f"3CosAdd {score['score']:.4f}, 3CosMul {score['score_mul']:.4f}"
+    else:
+        result = f"Spearman {score['score']:.4f}"
+    skipped = score["skipped_lines"]
+    note = f"; lines not understood: {len(skipped)}, from line {skipped[0]}" if skipped else ""
+    return f"{score['file']}: {result} (covered {score['covered']} of {score['total']}{note})"
+
+
+def _print_ranking(ranking: list[tuple[str, float]], as_json: bool) -> None:
+    if as_json:
+        print(_json([{"token": token, "score": score} for token, score in ranking]))
+        return
+    for token, score in ranking:
+        print(f"{token}\t{score:.4f}")
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
+    while batch := list(islice(lines, LINES_PER_BATCH)):
+        yield batch

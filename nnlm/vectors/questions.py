@@ -1,0 +1,65 @@
+"""Reads similarity and analogy files as they are published."""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+from nnlm.corpus.encodings import read_lines
+from nnlm.errors import NnlmError
+from nnlm.store.location import Location
+
+Question = TypeVar("Question")
+Pair = tuple[list[str], float]
+
+NOT_A_QUESTION = ("#", ":", "//")
+
+
+def read_pairs(file: str) -> tuple[list[Pair], list[int]]:
+    """Word pairs with their ratings, and the numbers of the lines that were not understood."""
+    return _read(file, _pair, "two words and a rating")
+
+
+def read_analogies(file: str) -> tuple[list[list[str]], list[int]]:
+    """Words `a b c d` where a : b = c : d, and the numbers of the lines not understood."""
+    return _read(file, _analogy, "four words")
+
+
+def _read(
+    file: str, parse: Callable[[list[str]], Question | None], expected: str
+) -> tuple[list[Question], list[int]]:
+    location = Location.parse(file)
+    if not location.info().is_file:
+        raise NnlmError(f"There is no file {file}. Name one with {expected} on each line.")
+    questions, skipped = [], []
+    for number, line in enumerate(map(str.strip, read_lines(location)), 1):
+        if not line or line.startswith(NOT_A_QUESTION):
+            continue
+        question = parse(_fields(line, "\t")) or parse(line.split()) or parse(_fields(line, ","))
+        if question:
+            questions.append(question)
+        else:
+            skipped.append(number)
+    if not questions:
+        raise NnlmError(f"No line of {file} has {expected}. Is it the other kind of file?")
+    return questions, skipped
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    return ["▁".join(field.split()) for field in line.split(separator) if field.strip()]
+
+
+def _pair(fields: list[str]) -> Pair | None:
+    """The rating is the first number after the words: some sets put a word class between."""
+    ratings = [rating for rating in map(_number, fields[2:]) if math.isfinite(rating)]
+    return (fields[:2], ratings[0]) if ratings else None
+
+
+def _analogy(fields: list[str]) -> list[str] | None:
+    return fields if len(fields) == 4 else None
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        return math.nan

@@ -1,0 +1,48 @@
+"""Cosines between word vectors: neighbours and analogies, by id."""
+
+import numpy as np
+
+from nnlm.special import FIRST_WORD
+
+# Levy and Goldberg's guard against dividing by zero, at the value that gensim gives it.
+COSMUL_EPSILON = 1e-6
+ANALOGY_METHODS = ("add", "mul")
+
+
+def cos_add(to_a: np.ndarray, to_b: np.ndarray, to_c: np.ndarray) -> np.ndarray:
+    """3CosAdd: how well each word ends `a : b = c : ?`, given its cosines to the three."""
+    return to_b - to_a + to_c
+
+
+def cos_mul(to_a: np.ndarray, to_b: np.ndarray, to_c: np.ndarray) -> np.ndarray:
+    """3CosMul, with cosines moved into [0, 1]."""
+    return (1 + to_b) * (1 + to_c) / (2 * to_a + (2 + 4 * COSMUL_EPSILON))
+
+
+class Space:
+    """Word vectors at unit length."""
+
+    def __init__(self, vectors: np.ndarray) -> None:
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        self.units = vectors / np.where(lengths > 0, lengths, 1)[:, None]
+        self.never_offered = np.flatnonzero((lengths == 0) | (np.arange(len(lengths)) < FIRST_WORD))
+
+    def cosines(self, words: int | list[int]) -> np.ndarray:
+        """The cosine of each of `words` to every word."""
+        return self.units[words] @ self.units.T
+
+    def analogy(self, words: list[int], method: str) -> np.ndarray:
+        """Every word's score as the end of `a : b = c : ?`. With `add` it is a cosine."""
+        if method == "mul":
+            return cos_mul(*self.cosines(words))
+        target = cos_add(*self.units[words])  # It is linear, so one product serves for three.
+        return self.units @ (target / (np.linalg.norm(target) or 1))
+
+    def best(self, scores: np.ndarray, k: int, leave_out: list[int]) -> np.ndarray:
+        """The ids of the `k` highest scores, best first. Overwrites those it leaves out."""
+        scores[self.never_offered] = scores[leave_out] = -np.inf
+        # The k-th best of a few scores is a floor that spares ordering nearly all the others.
+        head = scores[: max(k, len(scores) // 32)]
+        floor = np.partition(head, -k)[-k] if k <= len(head) else -np.inf
+        ids = np.flatnonzero(scores >= max(floor, np.finfo(scores.dtype).min))
+        return ids[np.argsort(-scores[ids], kind="stable")[:k]]
