@@ -47,7 +47,9 @@ class Stage:
     """The keys, or whole sections, that the result depends on."""
     sources: Callable[[Settings], Any] | None = None
     """Looks at files outside the output, before any work. Its result has a `signature` mapping."""
-    refusal: Callable[[Settings], str | None] | None = None
+    on_request: bool = False
+    """Built only if it is named among the outputs."""
+    refusal: Callable[[Settings], str | None] = lambda settings: None
     """Says why these settings rule the stage out, if they do."""
     published_as: str | None = None
     """Its folder in a run, if not its name. Empty for a stage that only other stages read."""
@@ -57,9 +59,13 @@ class Stage:
     module: str | None = None
     """Its module in `jobs.stages`, if not its name. It is imported only to build."""
 
+    @property
+    def public_name(self) -> str:
+        return self.name if self.published_as is None else self.published_as
+
     def needed(self, settings: Settings) -> tuple[str, ...]:
         return self.needs(settings) if callable(self.needs) else self.needs
 
     def build(self, work: Work) -> Facts:
-        """Fill `work.folder`. A `digest` among the facts stands for the content from then on."""
+        """Fill `work.folder`. The facts `digest` and `shelved` become those fields of the record."""
         return import_module(f"jobs.stages.{self.module or self.name}").build(work)

@@ -1,13 +1,25 @@
 """What every section of the settings shares. Each section lives beside the code that it steers."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.fields import FieldInfo
+
+from nnlm.errors import NnlmError
 
 # The marker tells the loader which values to resolve against the settings file's folder.
-Place = Annotated[str, Field(min_length=1, json_schema_extra={"place": True})]
+PLACE_MARKER = "a path or URI"
+Place = Annotated[str, Field(min_length=1), PLACE_MARKER]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Places = Annotated[list[Place], OneOrMore]
+Names = Annotated[
+    list[str],
+    BeforeValidator(
+        lambda value: value.replace(",", " ").split() if isinstance(value, str) else value
+    ),
+]
 
 
 class Section(BaseModel):
@@ -16,3 +28,43 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+    @classmethod
+    def checked(cls, values: dict[str, Any], *, prefix: str = "") -> Self:
+        """Validate, and turn every fault into one message that names its key."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            known = list(cls.fields_by_key(prefix))
+            faults = (_explain(fault, prefix, known) for fault in error.errors())
+            raise NnlmError("\n".join(dict.fromkeys(faults))) from None
+
+    @classmethod
+    def fields_by_key(cls, prefix: str = "") -> dict[str, FieldInfo]:
+        """Every setting by its dotted key."""
+        fields = {}
+        for name, field in cls.model_fields.items():
+            key = f"{prefix}.{name}" if prefix else name
+            if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+                fields.update(field.annotation.fields_by_key(key))
+            else:
+                fields[key] = field
+        return fields
+
+
+def holds_places(annotation: Any) -> bool:
+    """Whether a setting of this type names files or folders."""
+    return annotation is PLACE_MARKER or any(map(holds_places, get_args(annotation)))
+
+
+def _explain(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
+    key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
+    if fault["type"] == "value_error":
+        return f"Setting {key}: {fault['ctx']['error']}."
+    if fault["type"] != "extra_forbidden":
+        return f"Setting {key}: {fault['msg'].lower()}, but is {fault['input']!r}."
+    if isinstance(fault["input"], dict) and fault["input"]:
+        key = f"{key}.{next(iter(fault['input']))}"
+    misplaced = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
+    nearest = get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
+    return f"Unknown setting {key}. Did you mean {nearest}?"

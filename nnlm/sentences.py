@@ -1,14 +1,17 @@
 """Text as vocabulary ids: what the `encode` stage writes and every model reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from nnlm.spans import offsets_of
 from nnlm.special import BOS, EOS
 from nnlm.store.location import Location
-from nnlm.store.tables import read_arrow, write_arrow
+from nnlm.store.record import Record
+from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,15 @@ class Sentences:
     def __len__(self) -> int:
         return len(self.doc_ids)
 
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([piece.ids for piece in pieces]),
+            offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
+            np.concatenate([piece.doc_ids for piece in pieces]),
+            np.concatenate([piece.opens for piece in pieces]),
+        )
+
     def stream(self) -> np.ndarray:
         """The ids as language models read them: `</s>` after each sentence, `<s>` where one opens.
 
@@ -46,9 +58,9 @@ class Sentences:
     @classmethod
     def read(cls, file: Location) -> Self:
         ids, doc_ids, opens = (column.chunk(0) for column in read_arrow(file).columns)
-        return cls(
-            ids.values.to_numpy(),
-            ids.offsets.to_numpy(),
-            doc_ids.to_numpy(),
-            opens.to_numpy(zero_copy_only=False),
-        )
+        return cls(as_numpy(ids.values), as_numpy(ids.offsets), as_numpy(doc_ids), as_numpy(opens))
+
+
+def shard_files(encoded: Record, split: str = "train") -> list[Location]:
+    """The files of one split, in order, from the record of the `encode` stage."""
+    return [encoded.folder / shard["file"] for shard in encoded.facts["shards"][split]]

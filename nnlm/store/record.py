@@ -1,8 +1,9 @@
 """The record of a built stage. It is written last, so a folder without one is unfinished."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
+from nnlm.store.layout import SHELF
 from nnlm.store.location import Location
 
 # Spark and pyarrow pass over names that start with an underscore.
@@ -23,13 +24,20 @@ class Record:
     """Row counts and other figures that the stage returned."""
     files: dict[str, int]
     """The size of each file, by path within the folder."""
+    shelved: dict[str, int]
+    """The same for the files on the stage's shelf that belong to this build."""
     seconds: float
     finished: str
 
+    @property
+    def shelf(self) -> Location:
+        return self.folder.parent / SHELF
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "folder"}
+
     def write(self) -> None:
-        fields = asdict(self)
-        del fields["folder"]
-        (self.folder / RECORD_NAME).write_json(fields)
+        (self.folder / RECORD_NAME).write_json(self.as_json())
 
     @classmethod
     def read(cls, folder: Location) -> Self:
@@ -37,5 +45,11 @@ class Record:
 
     def damaged_files(self) -> list[str]:
         """The recorded files that are missing or have another size."""
-        found = self.folder.file_sizes()
-        return [name for name, size in self.files.items() if found.get(name) != size]
+        damaged = missing_files(self.files, self.folder.file_sizes())
+        return damaged + missing_files(
+            self.shelved, self.shelf.file_sizes() if self.shelved else {}
+        )
+
+
+def missing_files(recorded: dict[str, int], found: dict[str, int]) -> list[str]:
+    return [name for name, size in recorded.items() if found.get(name) != size]

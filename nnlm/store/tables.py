@@ -1,8 +1,9 @@
 """Reading and writing tables: Parquet for what is published, Arrow files between stages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -39,3 +40,28 @@ def write_arrow(table: pa.Table, file: Location) -> None:
 def read_arrow(file: Location) -> pa.Table:
     with file.open() as source:
         return pa.ipc.open_file(source).read_all()
+
+
+def as_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """A read-only view of numbers without nulls. `to_numpy` would import pandas, which is slow."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_boolean(column.type):
+        return as_numpy(column.cast(pa.uint8())).view(bool)
+    kind = np.dtype(column.type.to_pandas_dtype())
+    view = np.frombuffer(
+        column.buffers()[1] or b"", kind, len(column), column.offset * kind.itemsize
+    )
+    view.flags.writeable = False
+    return view
+
+
+def table_to_bytes(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def table_from_blocks(blocks: Iterable[bytes]) -> pa.Table:
+    return pa.concat_tables(pa.ipc.open_stream(block).read_all() for block in blocks)

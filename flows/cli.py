@@ -1,0 +1,20 @@
+"""The `nnlm` command. Commands import what they need when they run, so that each starts quickly."""
+
+import typer
+
+from flows.commands import build, language, vectors
+from jobs.command import run_app
+
+app = typer.Typer(
+    help="Raw text, Chinese first, to counts, language models and word vectors.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for subject in (build, language, vectors):
+    app.add_typer(subject.commands)
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,187 @@
+"""One run: each planned stage is reused or built, and then the result is published."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from jobs.cluster import Cluster
+from jobs.graph import STAGES, plan
+from jobs.logs import run_log
+from jobs.recipes import Recipe, recipe_of, why_rebuild
+from jobs.stage import Stage, Work
+from jobs.watcher import Watcher
+from nnlm.errors import NnlmError
+from nnlm.settings import Settings
+from nnlm.store import layout
+from nnlm.store.location import Location
+from nnlm.store.record import RECORD_NAME, Record
+from nnlm.store.runs import PublishedRun, latest_run, set_latest, write_run
+from nnlm.store.store import Store, unique_name
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: PublishedRun
+    built: list[str]
+    """The stages that this run had to build."""
+    left_out: dict[str, str]
+    """Why a stage that the user may expect is not in the run."""
+    log: Location
+
+
+class Pipeline:
+    def __init__(self, settings: Settings, watcher: Watcher) -> None:
+        """Checks all that can be checked before any work."""
+        if not settings.output:
+            raise NnlmError("There is no output. Give a folder with -o, or set `output`.")
+        self.settings, self.watcher = settings, watcher
+        self.stages = plan(settings)
+        self.store = Store(Location.parse(settings.output))
+        self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
+        self.log = self.store.root / layout.LOGS / f"{self.id}.log"
+        self.records: dict[str, Record] = {}
+        self._built: list[str] = []
+        self._look_at_sources()
+
+    def _look_at_sources(self) -> None:
+        self._sources = {
+            name: stage.sources(self.settings) for name, stage in STAGES.items() if stage.sources
+        }
+
+    @contextmanager
+    def open(self, cluster: Cluster | None = None) -> Iterator[None]:
+        """Hold the output and, if there is work for it, Spark. A given cluster is left running."""
+        with ExitStack() as stack:
+            stack.enter_context(self.store.writing())
+            if str(self.store.root).startswith(
+                tuple(f"{path}/" for path in self.settings.input.paths)
+            ):
+                # Only now is the output sure to be marked, and so skipped, in the corpus folder.
+                self._look_at_sources()
+            log = stack.enter_context(run_log(self.log))
+            self._previous = latest_run(self.store.root)
+            self.cluster = cluster or Cluster(self.settings.spark, log)
+            self.cluster.settings, self.cluster.progress = (
+                self.settings.spark,
+                self.watcher.progress,
+            )
+            if cluster is None:
+                stack.callback(self.cluster.stop)
+            if self._has_work_for_spark():
+                self.cluster.start()
+            yield
+
+    def run(self, cluster: Cluster | None = None) -> Outcome:
+        with self.open(cluster):
+            for stage in self.stages:
+                self.ensure(stage)
+            return self.publish()
+
+    def ensure(self, stage: Stage) -> Record:
+        """The stage's record, from an earlier build if one still fits. Call in planned order."""
+        self._carry_over(self.records, before=stage)
+        recipe = self._recipe(stage, self.records)
+        if record := self._reusable(stage, recipe):
+            self.watcher.reused(record)
+        else:
+            record = self._build(stage, recipe)
+            self.watcher.finished(record)
+        self.records[stage.name] = record
+        return record
+
+    def publish(self) -> Outcome:
+        self._carry_over(self.records)
+        records = {name: self.records[name] for name in STAGES if name in self.records}
+        run = self._previous
+        if not run or not run.lists(records):
+            public = {name: public for name in records if (public := STAGES[name].public_name)}
+            folder = self.store.root / layout.RUNS / self.id
+            run = write_run(folder, self.settings.by_key(), records, public)
+            set_latest(run)
+        return Outcome(run, self._built, self._left_out(), self.log)
+
+    def _build(self, stage: Stage, recipe: Recipe) -> Record:
+        reason = why_rebuild(recipe, self._nearest_build(stage, recipe))
+        logger.info("Building %s: %s", stage.name, reason)
+        self.watcher.started(stage.name, reason)
+        start = time.perf_counter()
+        work = Work(
+            stage=stage.name,
+            settings=self.settings,
+            folder=self.store.new_attempt(stage.name, recipe),
+            scratch=self.store.scratch(stage.name, recipe),
+            shelf=self.store.stage_folder(stage.name) / layout.SHELF,
+            inputs=self._upstream(stage),
+            sources=self._sources.get(stage.name),
+            cluster=self.cluster,
+            progress=self.watcher.progress,
+        )
+        facts = stage.build(work)
+        if not stage.repeatable:
+            facts["digest"] = work.folder.name
+        self._built.append(stage.name)
+        return self.store.commit(work.folder, recipe, facts, time.perf_counter() - start)
+
+    def _upstream(self, stage: Stage) -> dict[str, Record]:
+        records: dict[str, Record] = {}
+        for name in (*stage.needed(self.settings), *stage.uses):
+            if name in self.records:
+                records |= self._upstream(STAGES[name]) | {name: self.records[name]}
+        return records
+
+    def _recipe(self, stage: Stage, records: dict[str, Record]) -> Recipe:
+        return recipe_of(stage, self.settings, records, self._sources.get(stage.name))
+
+    def _reusable(self, stage: Stage, recipe: Recipe) -> Record | None:
+        builds = self.store.builds(stage.name, recipe)
+        return next((record for record in builds if not record.damaged_files()), None)
+
+    def _nearest_build(self, stage: Stage, recipe: Recipe) -> Record | None:
+        """The build that the user would have expected to be reused."""
+        if same := self.store.builds(stage.name, recipe):
+            return same[0]
+        if self._previous and stage.name in self._previous.builds:
+            folder = self.store.stage_folder(stage.name) / self._previous.builds[stage.name]
+            if (folder / RECORD_NAME).exists():
+                return Record.read(folder)
+        return next(iter(self.store.builds(stage.name)), None)
+
+    def _carry_over(self, records: dict[str, Record], before: Stage | None = None) -> None:
+        """Add the previous run's stages that this one was not asked for, if they still fit."""
+        for name, stage in STAGES.items():
+            if stage is before:
+                return
+            is_extra = self._previous and name in self._previous.stages and stage not in self.stages
+            if (
+                is_extra
+                and name not in records
+                and records.keys() >= {*stage.needed(self.settings)}
+            ):
+                record = self._reusable(stage, self._recipe(stage, records))
+                records |= {name: record} if record else {}
+
+    def _has_work_for_spark(self) -> bool:
+        records: dict[str, Record] = {}
+        for index, stage in enumerate(self.stages):
+            self._carry_over(records, before=stage)
+            if not (record := self._reusable(stage, self._recipe(stage, records))):
+                return any(later.uses_spark for later in self.stages[index:])
+            records[stage.name] = record
+        return False
+
+    def _left_out(self) -> dict[str, str]:
+        reasons = {}
+        for name, stage in STAGES.items():
+            refusal = stage.refusal(self.settings)
+            if name in self.records or not stage.public_name:
+                continue
+            if refusal and not self.settings.outputs:
+                reasons[name] = refusal
+            elif self._previous and name in self._previous.stages:
+                reasons[name] = f"it no longer matches, and stays in {self._previous.folder}"
+        return reasons

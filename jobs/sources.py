@@ -1,0 +1,81 @@
+"""The user's files that stages read, looked at before any work so that a mistake shows at once."""
+
+import hashlib
+from dataclasses import dataclass
+
+from nnlm.corpus.files import SourceFile, list_files
+from nnlm.errors import NnlmError
+from nnlm.settings import Settings
+from nnlm.store.location import Location
+from nnlm.store.store import fingerprint
+from nnlm.text.rules import TextRules
+
+
+@dataclass(frozen=True)
+class CorpusSources:
+    files: dict[str, list[SourceFile]]
+    """By split, as the user gave them."""
+    skipped: dict[str, str]
+    rules: TextRules
+
+    @property
+    def signature(self) -> dict[str, str]:
+        signature = {
+            "text.stopwords": fingerprint(self.rules.stopwords),
+            "text.user_dict": fingerprint(self.rules.user_dict),
+            "the list of skipped files": fingerprint(self.skipped),
+        }
+        for split, files in self.files.items():
+            suffix = "" if split == "train" else f" ({split})"
+            signature |= {file.source + suffix: f"{file.size}-{file.stamp}" for file in files}
+        return signature
+
+
+def corpus_sources(settings: Settings) -> CorpusSources:
+    if not settings.input.paths:
+        raise NnlmError("There is no input. Name a file or folder, or set input.paths.")
+    _refuse_output_as_corpus(settings)
+    given = {
+        "train": settings.input.paths,
+        "valid": settings.input.valid,
+        "test": settings.input.test,
+    }
+    files, skipped = {}, {}
+    for split, places in given.items():
+        listing = list_files(places)
+        files[split] = listing.files
+        skipped |= listing.skipped
+    held_out = {*files["valid"], *files["test"]}
+    if held_out >= set(files["train"]) and files["train"]:
+        raise NnlmError(
+            "Every input file is also in input.valid or input.test: none is left to train."
+        )
+    files["train"] = [file for file in files["train"] if file not in held_out]
+    for split, places in given.items():
+        if places and not any(file.size for file in files[split]):
+            reasons = "".join(
+                f"\n  skipped {name}: {why}" for name, why in list(skipped.items())[:5]
+            )
+            raise NnlmError(f"There is no text in {', '.join(places[:3])}: it is empty.{reasons}")
+    return CorpusSources(files, skipped, TextRules.from_settings(settings.text))
+
+
+def _refuse_output_as_corpus(settings: Settings) -> None:
+    if settings.output in settings.input.paths:
+        inside = Location.parse(str(settings.output)) / "out"
+        raise NnlmError(
+            f"The output is the corpus folder itself. Choose another, such as {inside}."
+        )
+
+
+@dataclass(frozen=True)
+class SmallFiles:
+    signature: dict[str, str]
+    """A hash of each file's content, so that an edit shows whatever its size and time."""
+
+
+def small_files(*places: str | None) -> SmallFiles:
+    files = list_files([place for place in places if place]).files
+    return SmallFiles(
+        {file.source: hashlib.sha256(file.location.read_bytes()).hexdigest()[:16] for file in files}
+    )

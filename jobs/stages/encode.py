@@ -1,0 +1,44 @@
+"""Each split as shards of `Sentences`, in the vocabulary's ids."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from jobs.stage import Work
+from jobs.tokenizing.corpus import PartGroup
+from nnlm.corpus.holdout import SPLITS, goes_on
+from nnlm.sentences import Sentences
+from nnlm.spans import offsets_of
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+from nnlm.store.tables import part_name
+from nnlm.vocabulary import Vocabulary
+
+
+def build(work: Work) -> Facts:
+    encode = partial(_encode, work.inputs["vocab"].folder, work.folder)
+    made = work.cluster.map(encode, PartGroup.all(work), step="encoding")
+    return {"shards": {split: [task[split] for task in made if split in task] for split in SPLITS}}
+
+
+def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Facts]:
+    parts = list(group.read())
+    # One look-up for all parts, because each builds a hash table of the whole vocabulary.
+    ids = Vocabulary.read(vocab).ids(pa.chunked_array([part.words for _, part, _ in parts]))
+    starts = offsets_of(np.array([len(part.words) for _, part, _ in parts]))
+    shards = {}
+    for split, name in enumerate(SPLITS):
+        pieces = []
+        for (info, part, splits), start in zip(parts, starts, strict=False):
+            if (kept := splits == split).any():
+                pieces.append(part.as_sentences(ids[start:], info.doc_ids(), kept))
+                pieces[-1].opens[0] = not (kept[0] and goes_on(info, group.holdout, split))
+        if pieces:
+            shard, file = (
+                Sentences.concatenate(pieces),
+                f"{name}/{part_name(group.number, 'arrow')}",
+            )
+            shard.write(folder / file)
+            shards[name] = {"file": file, "tokens": len(shard.ids), "sentences": len(shard)}
+    return shards

@@ -1,0 +1,92 @@
+"""The closing summary of a run: what was read, what was built and where it is."""
+
+from collections.abc import Iterator, Mapping
+
+from jobs.graph import STAGES
+from jobs.pipeline import Outcome
+from nnlm.store.layout import LATEST
+from nnlm.store.record import Facts, Record
+
+SHOWN = 5
+
+
+def summarize(outcome: Outcome) -> str:
+    stages = outcome.run.stages
+    lines = [*describe_corpus(stages), *describe_models(stages), "", *_describe_outputs(outcome)]
+    return "\n".join(lines)
+
+
+def describe_corpus(stages: Mapping[str, Record]) -> Iterator[str]:
+    read = stages["tokenize"].facts
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in read["dropped"].items())
+    yield (
+        f"Read {read['records_read']:,} records from {_many(read['files'], 'file')} "
+        f"({_size(read['bytes'])}): kept {read['records_kept']:,}, dropped {dropped or 0}."
+    )
+    yield from _some([f"Set aside {example}" for example in read["rejected_examples"]])
+    yield from _some([f"Skipped {file['source']}: {file['reason']}" for file in read["skipped"]])
+    if read["duplicate_sentences"]:
+        yield f"Removed {read['duplicate_sentences']:,} repeated sentences."
+    if unused := read["entries_without_effect"]:
+        yield f"Dictionary entries without effect ({len(unused)}): {', '.join(unused[:20])}"
+    if read["stopwords_removed"]:
+        yield (
+            f"Removed {read['stopwords_removed']:,} stop words, "
+            "so the language models are of the filtered text."
+        )
+    if "vocab" in stages:
+        vocab = stages["vocab"].facts
+        yield (
+            f"Vocabulary and counts cover the train split: {vocab['tokens']:,} of "
+            f"{read['tokens']:,} tokens. The vocabulary has {vocab['size']:,} entries, and "
+            f"{vocab['unknown'] / vocab['tokens']:.1%} of those tokens are <unk>."
+        )
+
+
+def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
+    if "ngram_lm" in stages and (orders := stages["ngram_lm"].facts["fallback_orders"]):
+        listed = ", ".join(map(str, orders))
+        yield f"Kneser-Ney discounts are undefined for order {listed}, so fixed ones stand in."
+    measured: Facts = stages["evaluate"].facts if "evaluate" in stages else {}
+    for split, models in measured.get("perplexity", {}).items():
+        figures = ", ".join(
+            f"{model} {score['perplexity'] or float('inf'):,.1f}" for model, score in models.items()
+        )
+        score, repeated = next(iter(models.values())), measured["repeated_share"][split]
+        note = f"; {repeated:.1%} left out as also in training" if repeated else ""
+        yield (
+            f"Perplexity on {split}: {figures} "
+            f"({score['tokens']:,} tokens, {score['oov'] / score['tokens']:.1%} unknown{note})."
+        )
+    for kind, scores in measured.get("vectors", {}).items():
+        for score in scores:
+            value = "nothing" if score["score"] is None else f"{score['score']:.3f}"
+            yield f"{kind} vectors score {value} on {score['file']} ({score['covered']} of {score['total']})."
+
+
+def _describe_outputs(outcome: Outcome) -> Iterator[str]:
+    run = outcome.run
+    yield f"Results in {run.folder.parent.parent / LATEST}"
+    for name, record in run.stages.items():
+        if public := STAGES[name].public_name:
+            took = f"built in {record.seconds:.1f} s" if name in outcome.built else "reused"
+            size = _size(sum(record.files.values()))
+            yield f"  {public + '/':<11}{size:>9}  {took:<18}{STAGES[name].summary}"
+    yield from (f"Not in this run: {name} ({reason})." for name, reason in outcome.left_out.items())
+    yield f"Log: {outcome.log}"
+
+
+def _some(lines: list[str]) -> Iterator[str]:
+    yield from (f"  {line}" for line in lines[:SHOWN])
+    if len(lines) > SHOWN:
+        yield "  The tables in tokenize/ list the rest."
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _size(count: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count)

@@ -1,0 +1,43 @@
+"""The tokenized corpus as later stages read it: in groups of parts, each sentence with its split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from jobs.stage import Work
+from nnlm.corpus.holdout import holdout_share, sentence_splits
+from nnlm.corpus.manifest import PartInfo, read_manifest
+from nnlm.corpus.parts import Part
+from nnlm.spans import even_groups
+from nnlm.store.location import Location
+
+MEMORY_PER_TOKEN = 128  # Not what these stages take, but the most that those reading a shard do.
+
+
+@dataclass(frozen=True)
+class PartGroup:
+    """One task's share."""
+
+    number: int
+    root: Location
+    parts: list[PartInfo]
+    holdout: float
+
+    @classmethod
+    def all(cls, work: Work) -> list[Self]:
+        tokenized = work.inputs["tokenize"]
+        parts, tokens = read_manifest(tokenized), tokenized.facts["tokens"]
+        share = holdout_share(work.settings.input, tokens)
+        count = work.cluster.partitions(tokens * MEMORY_PER_TOKEN)
+        groups = even_groups([part.tokens for part in parts], count)
+        return [
+            cls(number, tokenized.folder.parent, parts[group.start : group.stop], share)
+            for number, group in enumerate(groups)
+        ]
+
+    def read(self) -> Iterator[tuple[PartInfo, Part, np.ndarray]]:
+        for info in self.parts:
+            part = info.read(self.root)
+            yield info, part, sentence_splits(part, info, self.holdout)

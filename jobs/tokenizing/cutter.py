@@ -1,0 +1,150 @@
+"""The tasks that read pieces of files and cut them into parts.
+
+A file that cannot be split, such as a large `.gz`, is read by one task, which spills its records.
+A second round of tasks cuts the spills, so the slow step still has every core.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.corpus.cutting import Chunk, cut_chunks
+from nnlm.corpus.manifest import PartInfo, Segment
+from nnlm.corpus.pieces import Piece
+from nnlm.corpus.reader import is_one_document, read_piece
+from nnlm.corpus.records import NotText, Reading, Records, Reject, UnreadableFile
+from nnlm.corpus.tally import Tally
+from nnlm.store.location import Location
+from nnlm.store.tables import as_numpy, read_arrow, write_arrow
+from nnlm.text.rules import TextRules
+from nnlm.text.tokenizer import tokenizer_for
+
+# A part holds at most about this many pieces' worth of text: GBK grows by half as UTF-8.
+GROWTH = 2
+REJECTS_PER_FILE = 100_000
+
+
+class Recipe(NamedTuple):
+    reading: Reading
+    rules: TextRules
+    root: Location
+    """The folder from which all paths are given."""
+    scratch: Location
+    piece_bytes: int
+
+
+class Spill(NamedTuple):
+    segment: Segment
+    file: Location
+    prefix: str
+
+
+@dataclass
+class Yield:
+    """What a task made."""
+
+    parts: list[PartInfo] = field(default_factory=list)
+    spills: list[Spill] = field(default_factory=list)
+    reject_paths: list[str] = field(default_factory=list)
+    line_counts: list[tuple[str, int, int]] = field(default_factory=list)
+    """The source, start and number of lines of each piece."""
+    tally: Tally = field(default_factory=Tally)
+
+
+def cut_pieces(recipe: Recipe, task: tuple[str, list[Piece]]) -> Yield:
+    prefix, pieces = task
+    cutter = _Cutter(recipe, prefix)
+    for piece in pieces:
+        cutter.read(piece)
+    return cutter.finish()
+
+
+def cut_spill(recipe: Recipe, spill: Spill) -> Yield:
+    table = read_arrow(spill.file)
+    cutter = _Cutter(recipe, spill.prefix)
+    cutter.chunks.append(Chunk(spill.segment, table["text"].chunks, as_numpy(table["line"])))
+    return cutter.finish()
+
+
+class _Cutter:
+    def __init__(self, recipe: Recipe, prefix: str) -> None:
+        self.recipe, self.prefix = recipe, prefix
+        self.made = Yield()
+        self.chunks: list[Chunk] = []
+        self._chunk_bytes = 0
+        self._rejects: list[dict[str, object]] = []
+
+    def read(self, piece: Piece) -> None:
+        file, reading = piece.file, self.recipe.reading
+        segment = Segment(file.source, piece.start, 0, is_one_document(file, reading))
+        held: list[Records] = []
+        spills: list[Spill] = []
+        held_bytes = last_line = 0
+        try:
+            for batch in read_piece(piece, reading):
+                if held_bytes > GROWTH * self.recipe.piece_bytes:
+                    spills.append(self._spill(_chunk(segment, held), len(spills)))
+                    held, held_bytes = [], 0
+                held.append(batch)
+                held_bytes, last_line = held_bytes + batch.texts.nbytes, batch.last_line
+                self.made.tally.fields |= batch.fields
+                for reject in batch.rejects:
+                    self._set_aside(segment, reject)
+        except UnreadableFile as error:
+            if isinstance(error, NotText) and not file.named_format:
+                self.made.tally.binary_files.add(file.source)
+            else:
+                self._set_aside(segment, error.reject)
+            held, spills, last_line = [], [], error.reject.records
+        self.made.line_counts.append((file.source, piece.start, last_line))
+        if spills:
+            self.made.spills += [*spills, self._spill(_chunk(segment, held), len(spills))]
+        elif held:
+            self.chunks.append(_chunk(segment, held))
+            self._chunk_bytes += held_bytes
+            if self._chunk_bytes > GROWTH * self.recipe.piece_bytes:
+                self._cut()
+
+    def finish(self) -> Yield:
+        self._cut()
+        self._write_rejects()
+        return self.made
+
+    def _spill(self, chunk: Chunk, number: int) -> Spill:
+        prefix = f"{self.prefix}-s{len(self.made.spills) + number}"
+        file = self.recipe.scratch / f"{prefix}.arrow"
+        write_arrow(pa.table({"text": pa.chunked_array(chunk.texts), "line": chunk.lines}), file)
+        return Spill(chunk.segment, file, prefix)
+
+    def _cut(self) -> None:
+        if not self.chunks:
+            return
+        cut = cut_chunks(self.chunks, tokenizer_for(self.recipe.rules))
+        self.chunks, self._chunk_bytes = [], 0
+        self.made.tally.add(cut.tally)
+        for segment, reject in cut.rejects:
+            self._set_aside(segment, reject)
+        path = f"{self.prefix}-part{len(self.made.parts)}.arrow"
+        cut.part.write(self.recipe.root / path)
+        self.made.parts.append(PartInfo.of(cut.part, path, cut.segments))
+
+    def _set_aside(self, segment: Segment, reject: Reject) -> None:
+        self.made.tally.dropped[reject.reason] += reject.records
+        where = {"source": segment.source, "piece_start": segment.piece_start}
+        self._rejects.append(where | reject._asdict())
+        if len(self._rejects) == REJECTS_PER_FILE:
+            self._write_rejects()
+
+    def _write_rejects(self) -> None:
+        if self._rejects:
+            path = f"{self.prefix}-rejects{len(self.made.reject_paths)}.arrow"
+            write_arrow(pa.Table.from_pylist(self._rejects), self.recipe.root / path)
+            self.made.reject_paths.append(path)
+            self._rejects = []
+
+
+def _chunk(segment: Segment, batches: list[Records]) -> Chunk:
+    lines = np.concatenate([batch.lines for batch in batches])
+    return Chunk(segment, [batch.texts for batch in batches], lines)

@@ -1,0 +1,192 @@
+"""Which files a list of files, folders and patterns stands for."""
+
+import glob
+import mimetypes
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import pyarrow.fs as pafs
+
+from nnlm.corpus.formats import FORMATS
+from nnlm.errors import NnlmError
+from nnlm.store.layout import MARKER_NAME
+from nnlm.store.location import Location
+
+COMPRESSIONS = {
+    **dict.fromkeys((".gz", ".gzip"), "gzip"),
+    **dict.fromkeys((".bz2", ".bzip2"), "bzip2"),
+    **dict.fromkeys((".xz", ".lzma"), "xz"),
+    **dict.fromkeys((".zst", ".zstd"), "zstd"),
+}
+_FORMAT_BY_EXTENSION = {ext: name for name, kind in FORMATS.items() for ext in kind.extensions}
+_HOUSEKEEPING = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__MACOSX")
+_DESKTOP_FILES = ("thumbs.db", "desktop.ini")
+_UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
+_DOCUMENTS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".epub", ".mobi", ".rtf")
+_MEDIA = tuple(
+    extension
+    for extension, kind in mimetypes.MimeTypes().types_map[1].items()
+    if kind.startswith(("image/", "audio/", "video/"))
+)
+
+
+class SourceFile(NamedTuple):
+    location: Location
+    size: int
+    stamp: str
+    """Changes whenever the content may have."""
+
+    @property
+    def source(self) -> str:
+        """The file's name in tables and messages."""
+        return printable(self.location)
+
+    @property
+    def compression(self) -> str | None:
+        return COMPRESSIONS.get(os.path.splitext(self.location.name)[1].lower())
+
+    @property
+    def extension(self) -> str:
+        name = self.location.name.lower()
+        return os.path.splitext(os.path.splitext(name)[0] if self.compression else name)[1]
+
+    @property
+    def named_format(self) -> str | None:
+        return _FORMAT_BY_EXTENSION.get(self.extension)
+
+
+def printable(location: Location) -> str:
+    """File names need not be UTF-8, but tables must."""
+    return os.fsencode(str(location)).decode(errors="backslashreplace")
+
+
+@dataclass
+class Listing:
+    files: list[SourceFile] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The reason for each file or folder that is not read."""
+
+
+def list_files(places: Sequence[str]) -> Listing:
+    """Every file once, sorted by name. A place that names no file is an error."""
+    listing = Listing()
+    seen: set[object] = set()
+    for place in places:
+        location = Location.parse(place)
+        literal = _entry(location)
+        for entry in [literal] if literal else _matches(location):
+            _visit(entry, listing, seen, named=bool(literal))
+    listing.files.sort(key=lambda file: file.source)
+    return listing
+
+
+class _Entry(NamedTuple):
+    file: SourceFile
+    is_folder: bool
+    identity: object
+    """Equal for two links to one file."""
+
+
+def _visit(entry: _Entry, listing: Listing, seen: set[object], *, named: bool) -> None:
+    if entry.identity in seen:
+        return
+    reason = _reason_to_skip(entry, named=named)
+    if reason:
+        listing.skipped[entry.file.source] = reason
+        return
+    seen.add(entry.identity)
+    if not entry.is_folder:
+        listing.files.append(entry.file)
+        return
+    children = dict(_children(entry.file.location))
+    if entry.file.location / MARKER_NAME in children:
+        listing.skipped[entry.file.source] = "an output folder"
+        return
+    for location, child in sorted(children.items()):
+        if child:
+            _visit(child, listing, seen, named=False)
+        else:
+            listing.skipped[printable(location)] = "a broken link or a special file"
+
+
+def _reason_to_skip(entry: _Entry, *, named: bool) -> str | None:
+    name, extension = entry.file.location.name, entry.file.extension
+    if not named:
+        if name.startswith((".", "~$")):
+            return "hidden"
+        if name in _HOUSEKEEPING or name.lower() in _DESKTOP_FILES:
+            return "another program's housekeeping"
+        if name.lower().endswith(_UNFINISHED):
+            return "an unfinished download"
+    if entry.is_folder:
+        return None
+    if extension in _ARCHIVES:
+        return "an archive: unpack it first"
+    return "not text" if extension in _DOCUMENTS or extension in _MEDIA else None
+
+
+def _entry(location: Location) -> _Entry | None:
+    if not location.is_local:
+        return _remote_entry(location, location.info())
+    try:
+        found = os.stat(location.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
+        return None
+    # Tools that copy a file set its modification time back, but none can set the change time.
+    file = SourceFile(location, found.st_size, f"{found.st_mtime_ns}-{found.st_ctime_ns}")
+    return _Entry(file, stat.S_ISDIR(found.st_mode), os.path.realpath(location.path))
+
+
+def _remote_entry(location: Location, info: pafs.FileInfo) -> _Entry | None:
+    if info.type == pafs.FileType.NotFound:
+        return None
+    return _Entry(
+        SourceFile(location, info.size or 0, str(info.mtime_ns)), not info.is_file, location
+    )
+
+
+def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
+    if folder.is_local:
+        for name in os.listdir(folder.path):
+            yield folder / name, _entry(folder / name)
+    else:
+        for info in folder.filesystem.get_file_info(pafs.FileSelector(folder.path)):
+            yield folder / info.base_name, _remote_entry(folder / info.base_name, info)
+
+
+def _matches(pattern: Location) -> list[_Entry]:
+    base, parts = pattern, []
+    while base != base.parent and base.key and not _entry(base):
+        base, parts = base.parent, [base.name, *parts]
+    if not glob.has_magic("".join(parts)):
+        raise NnlmError(f"{pattern} does not exist, or is not a file or a folder.")
+    found = list(_expand(base, parts))
+    if not found:
+        raise NnlmError(f"No file matches {pattern}.")
+    return found
+
+
+def _expand(folder: Location, parts: list[str]) -> Iterator[_Entry]:
+    children = dict(_children(folder))
+    if folder / MARKER_NAME in children:
+        return
+    part, *rest = parts
+    if part == "**" and rest:
+        yield from _expand(folder, rest)
+    for location, child in sorted(children.items()):
+        if not child or not fnmatchcase(location.name, part):
+            continue
+        if not rest:
+            yield child
+        elif child.is_folder and not _reason_to_skip(child, named=False):
+            if part != "**":
+                yield from _expand(location, rest)
+            elif not os.path.islink(str(location)):  # A link to a parent would never end.
+                yield from _expand(location, parts)

@@ -1,0 +1,65 @@
+"""Which text is held out. Content alone decides, so file names, order and encodings do not.
+
+Each short document draws a lot from its hash. A long one is cut into passages, each opened by a
+sentence with a rare kind of hash, and each draws its own. The lowest lots are validation text and
+the highest test text, so as a corpus grows under the cap, nothing trained on is ever held out.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnlm.corpus.parts import Part
+from nnlm.hashing import hash_spans
+from nnlm.spans import spread
+
+if TYPE_CHECKING:
+    from nnlm.corpus.manifest import PartInfo
+    from nnlm.corpus.settings import InputSettings
+
+SPLITS = ("train", "valid", "test")
+TRAIN, VALID, TEST = range(3)
+MOST_TOKENS, FEWEST_TOKENS = 100_000, 100
+LONG_DOCUMENT_SENTENCES, PASSAGE_SENTENCES = 128, 16
+
+
+def holdout_share(settings: "InputSettings", tokens: int) -> float:
+    if settings.valid or settings.test or settings.holdout * tokens < FEWEST_TOKENS:
+        return 0.0
+    return min(settings.holdout, MOST_TOKENS / tokens)
+
+
+def last_passage_hash(part: Part) -> int | None:
+    openers = part.sentence_hashes[part.sentence_hashes % PASSAGE_SENTENCES == 0]
+    return int(openers[-1]) if len(openers) else None
+
+
+def sentence_splits(part: Part, info: "PartInfo", share: float) -> np.ndarray:
+    """The index in `SPLITS` of each sentence's split."""
+    if info.split != "train" or not share:
+        return np.full(len(part.sentence_hashes), SPLITS.index(info.split), np.int8)
+    return _splits_of(_lot_hashes(part, info), share)
+
+
+def goes_on(info: "PartInfo", share: float, split: int) -> bool:
+    """Whether the sentence before this part is of the same document and of this split."""
+    if info.open_passage_hash is None:
+        return False
+    return (
+        info.split != "train" or _splits_of(np.array([info.open_passage_hash]), share)[0] == split
+    )
+
+
+def _splits_of(hashes: np.ndarray, share: float) -> np.ndarray:
+    lots = hashes / 2.0**64
+    return np.select([lots < share, lots > 1 - share], [VALID, TEST], TRAIN).astype(np.int8)
+
+
+def _lot_hashes(part: Part, info: "PartInfo") -> np.ndarray:
+    hashes = part.sentence_hashes
+    is_long = (np.diff(part.doc_offsets) >= LONG_DOCUMENT_SENTENCES) | info.shares_document
+    opens = hashes % PASSAGE_SENTENCES == 0
+    opens[part.doc_offsets[:-1]] |= info.open_passage_hash is None
+    openers = np.concatenate([np.array([info.open_passage_hash or 0], np.uint64), hashes[opens]])
+    by_document = spread(hash_spans(hashes, part.doc_offsets, 0), part.doc_offsets)
+    return np.where(spread(is_long, part.doc_offsets), openers[np.cumsum(opens)], by_document)

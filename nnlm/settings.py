@@ -1,0 +1,120 @@
+"""All settings of a run: a TOML file, then `--set` overrides, checked whole before any work."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from pydantic import Field
+
+from nnlm.corpus.encodings import read_text
+from nnlm.corpus.settings import InputSettings, VocabSettings
+from nnlm.counts.settings import CooccurSettings
+from nnlm.errors import NnlmError
+from nnlm.neural.settings import ModelSettings, TrainSettings
+from nnlm.ngram.settings import NgramSettings
+from nnlm.section import Names, Place, Section, holds_places
+from nnlm.store.location import Location
+from nnlm.text.settings import TextSettings
+from nnlm.vectors.settings import EvaluateSettings, SvdSettings
+
+SPARK_CONF = "spark.conf."
+
+
+class SparkSettings(Section):
+    master: str | None = None
+    """Where Spark runs. By default on this machine's cores, or where spark-submit was told."""
+    conf: dict[str, str | int | float | bool] = {}
+    """Any of Spark's own settings, by its full name."""
+    task_memory_mb: int = Field(1024, ge=1)
+    """About the most memory that a task's data takes. A larger corpus makes more tasks."""
+    partitions: int = Field(1, ge=1)
+    """The fewest tasks into which counting is split. No table depends on it."""
+
+
+class Settings(Section):
+    output: Place | None = None
+    """The folder or object-store URI that holds the results."""
+    outputs: Names = []
+    """Build only these, and what they need. By default everything is built."""
+    input: InputSettings = InputSettings()
+    text: TextSettings = TextSettings()
+    vocab: VocabSettings = VocabSettings()
+    ngram: NgramSettings = NgramSettings()
+    cooccur: CooccurSettings = CooccurSettings()
+    svd: SvdSettings = SvdSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    evaluate: EvaluateSettings = EvaluateSettings()
+    spark: SparkSettings = SparkSettings()
+
+    @classmethod
+    def load(cls, file: str | None = None, overrides: Sequence[str] = (), **given: Any) -> Self:
+        """`overrides` are `key=value` strings; `given` values, by dotted key, count if not empty."""
+        values = _read_file(Location.parse(file)) if file else {}
+        later = dict(map(_parse_override, overrides)) | {k: v for k, v in given.items() if v}
+        return cls.from_keys(values | _anchored(later, Location.parse(os.curdir)))
+
+    @classmethod
+    def from_keys(cls, values: dict[str, Any]) -> Self:
+        nested: dict[str, Any] = {}
+        for key, value in values.items():
+            *sections, name = key.split(".", 2 if key.startswith(SPARK_CONF) else -1)
+            table = nested
+            for section in sections:
+                table = table.setdefault(section, {})
+                if not isinstance(table, dict):
+                    raise NnlmError(f"Setting {section} is given as a value and as a section.")
+            table[name] = value
+        return cls.checked(nested)
+
+    def by_key(self) -> dict[str, Any]:
+        return _flattened(self.model_dump(mode="json"))
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    values = {}
+    for name, value in table.items():
+        is_table = isinstance(value, dict)
+        values.update(_flattened(value, f"{prefix}{name}.") if is_table else {prefix + name: value})
+    return values
+
+
+def _read_file(file: Location) -> dict[str, Any]:
+    try:
+        return _anchored(_flattened(tomllib.loads(read_text(file))), file.parent)
+    except tomllib.TOMLDecodeError as error:
+        raise NnlmError(f"{file} is not valid TOML: {error}") from None
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals:
+        raise NnlmError(f"--set takes key=value, such as ngram.order=5, but got {override!r}.")
+    if key in _place_keys() and not re.match(r"""["']|\[\s*["'\]]""", text):
+        return key, text  # A file may be named 2024 or [1].
+    with suppress(tomllib.TOMLDecodeError):
+        return key, tomllib.loads(f"value = {text}")["value"]
+    return key, text
+
+
+def _place_keys() -> list[str]:
+    fields = Settings.fields_by_key()
+    return [key for key, field in fields.items() if holds_places(field.annotation)]
+
+
+def _anchored(values: dict[str, Any], folder: Location) -> dict[str, Any]:
+    """With relative paths made absolute, so that they mean the same wherever the run starts."""
+
+    def anchor(place: Any) -> Any:
+        if isinstance(place, list):
+            return [anchor(item) for item in place]
+        if not isinstance(place, str) or not place:
+            return place
+        is_relative = "://" not in place and not os.path.isabs(os.path.expanduser(place))
+        return str(Location.parse(str(folder / place) if is_relative else place))
+
+    places = _place_keys()
+    return {key: anchor(value) if key in places else value for key, value in values.items()}

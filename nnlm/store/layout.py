@@ -1,0 +1,12 @@
+"""The names inside an output folder, and the version of all that is stored there."""
+
+import re
+
+FORMAT_VERSION = 1
+MARKER_NAME = "nnlm-output.json"
+LOCK_NAME = "nnlm-output.lock"
+LATEST, RUNS, STAGES, LOGS = "latest", "runs", "stages", "logs"
+RUN_NAME = "run.json"
+# In a stage's folder: builds, named by fingerprint and attempt, and what outlives an attempt.
+BUILD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
+SHELF, SCRATCH_PREFIX = "shelf", "scratch-"

@@ -1,0 +1,119 @@
+"""An output folder, as its writer sees it: the builds of each stage, named by fingerprint."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime
+from typing import Any
+
+import filelock
+
+from nnlm.errors import NnlmError, TransientError
+from nnlm.store import layout
+from nnlm.store.location import UNFINISHED_PREFIX, Location
+from nnlm.store.record import RECORD_NAME, Facts, Record
+from nnlm.store.runs import check_format
+
+
+def fingerprint(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def unique_name(prefix: str) -> str:
+    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+class Store:
+    def __init__(self, root: Location) -> None:
+        self.root = root
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the output. The system frees a dead holder's lock; an object store has none."""
+        self._claim()
+        path = (self.root / layout.LOCK_NAME).path
+        try:
+            held = (
+                filelock.FileLock(path).acquire(timeout=0) if self.root.is_local else nullcontext()
+            )
+        except filelock.Timeout:
+            raise TransientError(
+                f"Another run is writing to {self.root}. Wait for it, or choose another output."
+            ) from None
+        with held:
+            self._sweep()
+            try:
+                yield
+            finally:
+                self._sweep()
+
+    def _claim(self) -> None:
+        marker = self.root / layout.MARKER_NAME
+        if self.root.info().is_file:
+            raise NnlmError(f"The output {self.root} is a file. Choose a folder.")
+        if marker.exists():
+            check_format(marker.read_json()["format"], self.root)
+            return
+        for taken in self.root.children():
+            if taken.name in (layout.LATEST, layout.RUNS, layout.STAGES):
+                raise NnlmError(f"{taken} was not written by nnlm. Choose another output folder.")
+        marker.write_json({"format": layout.FORMAT_VERSION})
+
+    def _sweep(self) -> None:
+        """Free the space of failed attempts. Only the lock shows that nobody is still at one."""
+        if not self.root.is_local:
+            return
+        for stage in (self.root / layout.STAGES).children():
+            for folder in self._attempts(stage.name) if os.path.isdir(stage.path) else ():
+                if not (folder / RECORD_NAME).exists():
+                    folder.remove()
+
+    def stage_folder(self, stage: str) -> Location:
+        return self.root / layout.STAGES / stage
+
+    def _attempts(self, stage: str) -> list[Location]:
+        folders = self.stage_folder(stage).children()
+        return [folder for folder in folders if layout.BUILD_NAME.fullmatch(folder.name)]
+
+    def builds(self, stage: str, recipe: dict[str, Any] | None = None) -> list[Record]:
+        """The finished builds of a stage, or just those of one recipe, newest first."""
+        prefix = fingerprint(recipe) if recipe else ""
+        records = [
+            Record.read(folder)
+            for folder in self._attempts(stage)
+            if folder.name.startswith(prefix) and (folder / RECORD_NAME).exists()
+        ]
+        return sorted(records, key=lambda record: record.finished, reverse=True)
+
+    def new_attempt(self, stage: str, recipe: dict[str, Any]) -> Location:
+        """A folder of its own, so that two writers to an object store cannot mix their files."""
+        return self.stage_folder(stage) / unique_name(fingerprint(recipe))
+
+    def scratch(self, stage: str, recipe: dict[str, Any]) -> Location:
+        return self.stage_folder(stage) / (layout.SCRATCH_PREFIX + fingerprint(recipe))
+
+    def commit(
+        self, folder: Location, recipe: dict[str, Any], facts: Facts, seconds: float
+    ) -> Record:
+        files = folder.file_sizes()
+        for name in [name for name in files if UNFINISHED_PREFIX in name]:  # Of a killed task.
+            (folder / name).remove()
+            del files[name]
+        facts = json.loads(json.dumps(facts))
+        record = Record(
+            folder=folder,
+            stage=folder.parent.name,
+            recipe=recipe,
+            digest=facts.pop("digest", fingerprint(recipe)),
+            shelved=facts.pop("shelved", {}),
+            facts=facts,
+            files=files,
+            seconds=round(seconds, 3),
+            finished=datetime.now(UTC).isoformat(),
+        )
+        record.write()
+        self.scratch(record.stage, recipe).remove()
+        return record

@@ -1,0 +1,78 @@
+"""jieba's dictionary and HMM tables, with the user's entries, as arrays for the segmenter."""
+
+import hashlib
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from nnlm.store.cache import cached_file
+from nnlm.text.characters import FIRST_HAN, LAST_HAN
+from nnlm.text.rules import Entry
+from nnlm.text.trie import build_trie
+
+LAYOUT_VERSION = 1
+STATES = "BEMS"  # Begin, end, middle, single: in the order in which jieba breaks ties.
+# The HMM's rows: four of transitions, one of start scores, then the emissions of each character.
+START_ROW, FIRST_EMISSION_ROW = 4, 5
+UNKNOWN_SLOT = 0  # NUL starts no word, so its slot holds the weight of an unknown character.
+ALWAYS_SPLIT = 2.0  # The weight of an entry with frequency 0, which the HMM may not form either.
+
+
+def word_trie(entries: Sequence[Entry]) -> np.ndarray:
+    """Each word's log probability."""
+    key = hashlib.sha256(repr(list(entries)).encode()).hexdigest()[:32]
+    return _mapped("dictionary", key, lambda: _compile_words(entries))
+
+
+def hmm_table() -> np.ndarray:
+    return _mapped("hmm", "tables", _compile_hmm)
+
+
+def _mapped(kind: str, key: str, compile_array: Callable[[], np.ndarray]) -> np.ndarray:
+    def save(path: Path) -> None:
+        with path.open("wb") as file:
+            np.save(file, compile_array())
+
+    name = f"{LAYOUT_VERSION}-{version('jieba')}-{key}.npy"
+    return np.asarray(np.load(cached_file(kind, name, save), mmap_mode="r"))
+
+
+def _import_jieba() -> ModuleType:
+    with warnings.catch_warnings(action="ignore"):  # Its source has outdated escapes and imports.
+        import jieba
+    return jieba
+
+
+def _compile_words(entries: Sequence[Entry]) -> np.ndarray:
+    # A private instance, filled by hand: `add_word` changes a set that all instances share, and
+    # `initialize` trusts a cache in the world-writable temporary folder.
+    jieba = _import_jieba().Tokenizer()
+    jieba.FREQ, jieba.total = jieba.gen_pfdict(jieba.get_dict_file())
+    jieba.initialized = True
+    for word, frequency in entries:
+        jieba.FREQ[word] = jieba.suggest_freq(word) if frequency is None else frequency
+        jieba.total += jieba.FREQ[word]
+        for end in range(1, len(word)):
+            jieba.FREQ.setdefault(word[:end], 0)
+
+    words = sorted(filter(jieba.FREQ.get, jieba.FREQ), key=jieba.FREQ.get, reverse=True)
+    log_total = math.log(jieba.total)  # numpy's logarithm may differ from jieba's in the last bit.
+    weights = [math.log(jieba.FREQ[word]) - log_total for word in words]
+    banned = [word for word, frequency in entries if frequency == 0 and not jieba.FREQ[word]]
+    trie = build_trie(words + banned, np.array(weights + [ALWAYS_SPLIT] * len(banned)))
+    trie["weight"][UNKNOWN_SLOT] = -log_total
+    return trie
+
+
+def _compile_hmm() -> np.ndarray:
+    hmm = _import_jieba().finalseg
+    han = [chr(char) for char in range(FIRST_HAN, LAST_HAN + 1)]
+    rows = [[hmm.trans_P[old].get(new, hmm.MIN_FLOAT) for new in STATES] for old in STATES]
+    rows.append([hmm.start_P[state] for state in STATES])
+    rows += [[hmm.emit_P[state].get(char, hmm.MIN_FLOAT) for state in STATES] for char in han]
+    return np.array(rows)

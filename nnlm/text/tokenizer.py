@@ -1,0 +1,163 @@
+"""Strings in, tokens out: the order in which the text kernels run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnlm.errors import NnlmError
+from nnlm.special import BOS, EOS, SPECIAL_TOKENS
+from nnlm.text import lexicon
+from nnlm.text.characters import FORMAT, SEGMENTED, SPACE, character_kinds
+from nnlm.text.normalize import normalize_words, normalized_chars
+from nnlm.text.rules import Entry, TextRules
+from nnlm.text.segment import segment
+from nnlm.text.sentences import mark_sentences
+from nnlm.text.tokens import Tokens
+from nnlm.text.trie import build_trie
+from nnlm.text.utf8 import collect_tokens, decode, string_array, string_buffers
+from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
+
+Texts = pa.Array | pa.ChunkedArray | Sequence[str]
+# The kernels' arrays for this much text stay in the processor's cache.
+BATCH_BYTES = 1 << 17
+
+
+class Tokenizer:
+    """Cuts text as the `text` settings say, which it takes as keyword arguments."""
+
+    def __init__(self, rules: TextRules | None = None, /, **settings: Any) -> None:
+        if rules is None:
+            from nnlm.text.settings import TextSettings
+
+            rules = TextRules.from_settings(TextSettings.checked(settings, prefix="text"))
+        self.rules = rules
+        self._kinds = character_kinds()
+        self._pretokenized = rules.tokenizer == "whitespace"
+        self._normalizes = rules.normalize and not self._pretokenized
+        self._converter = _simplifier() if rules.simplify else None
+        self._terms: np.ndarray | None = None
+        if rules.tokenizer == "jieba":
+            self._load_dictionary()
+        self._removed = self._words_to_remove()
+
+    def cut(self, texts: Texts) -> pa.Array:
+        """The tokens of each text, as an Arrow `list<string>`."""
+        lists = []
+        for batch in self._batches(texts):
+            tokens = self._cut_batch(batch)
+            if self.rules.lowercase:
+                tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
+            if len(self._removed):
+                tokens = tokens.keep(self._stays(tokens.values))
+            offsets = tokens.record_token_offsets.astype(np.int32)
+            lists.append(pa.ListArray.from_arrays(offsets, tokens.values.cast(pa.string())))
+        return pa.concat_arrays(lists)
+
+    def encode(self, texts: Texts) -> tuple[Tokens, int]:
+        """Dictionary-encoded tokens, and how many stop words were taken out."""
+        tokens = Tokens.concatenate([self._cut_batch(batch) for batch in self._batches(texts)])
+        encoded = pc.dictionary_encode(tokens.values).combine_chunks()
+        if self.rules.lowercase:
+            lowered = pc.utf8_lower(encoded.dictionary).dictionary_encode()
+            indices = lowered.indices.take(encoded.indices)
+            encoded = pa.DictionaryArray.from_arrays(indices, lowered.dictionary)
+        tokens = replace(tokens, values=encoded)
+        stays = self._stays(encoded.dictionary)
+        if not stays.all():
+            tokens = tokens.keep(stays[encoded.indices.to_numpy()])
+        return tokens, len(encoded) - len(tokens.values)
+
+    def entries_without_effect(self) -> list[str]:
+        """The user's words that, even standing alone, do not come out as one token."""
+        words = [word for word, frequency in self.rules.user_dict if frequency != 0]
+        tokens = Tokens.concatenate([self._cut_batch(batch) for batch in self._batches(words)])
+        return [words[i] for i in np.flatnonzero(np.diff(tokens.record_token_offsets) != 1)]
+
+    def _cut_batch(self, texts: pa.Array) -> Tokens:
+        kinds = self._kinds
+        chars = normalized_chars(texts) if self._normalizes else decode(*string_buffers(texts))
+        marks = np.zeros(len(chars), np.uint8)
+        if self._pretokenized:
+            join_between_spaces(chars, marks, kinds)
+        if self._normalizes:
+            join_graphemes(chars, marks, kinds)
+        if self.rules.tokenizer == "jieba":
+            if self._normalizes:
+                join_words(chars, marks, kinds)
+            if self._terms is not None:
+                seal_terms(chars, marks, kinds, self._terms)
+            segment(chars, marks, kinds, self._trie, self._hmm, not self._normalizes)
+        if self.rules.sentences and not self._pretokenized:
+            mark_sentences(chars, marks, kinds)
+        separators = SPACE if self._pretokenized else SPACE | FORMAT
+        data, token_offsets, *offsets = collect_tokens(chars, marks, kinds, separators)
+        return Tokens(string_array(data, token_offsets), *offsets)
+
+    def _batches(self, texts: Texts) -> Iterator[pa.Array]:
+        if isinstance(texts, str):
+            raise TypeError("Give a list of texts, not one string.")
+        if not isinstance(texts, pa.Array | pa.ChunkedArray):
+            texts = pa.array(texts, pa.large_string())
+        for chunk in getattr(texts, "chunks", [texts]) or [pa.array([], pa.string())]:
+            chunk = chunk.cast(pa.large_string())
+            chunk = chunk.fill_null("") if chunk.null_count else chunk
+            starts = string_buffers(chunk)[1][:-1] // BATCH_BYTES
+            for start, end in pairwise([0, *np.flatnonzero(np.diff(starts)) + 1, len(chunk)]):
+                batch = chunk[start:end]
+                if self._converter:
+                    batch = pa.array(self._simplified(batch.to_pylist()), pa.large_string())
+                yield batch
+
+    def _load_dictionary(self) -> None:
+        spelled = self._spelled([entry.word for entry in self.rules.user_dict])
+        entries, terms = [], []
+        for word, (_, frequency) in zip(spelled, self.rules.user_dict, strict=True):
+            jieba_can_match = word and all(self._kinds[ord(char)] & SEGMENTED for char in word)
+            if jieba_can_match or not self._normalizes:
+                entries.append(Entry(word, frequency))
+            elif word and frequency != 0:
+                terms.append(word)
+        self._trie, self._hmm = lexicon.word_trie(entries), lexicon.hmm_table()
+        if terms:
+            self._terms = build_trie(terms, np.zeros(len(terms)))
+
+    def _words_to_remove(self) -> pa.Array:
+        words = [word.replace(" ", "▁") for word in self._spelled(list(self.rules.stopwords))]
+        if self._pretokenized:
+            words += [SPECIAL_TOKENS[BOS], SPECIAL_TOKENS[EOS]]
+        removed = pa.array(words, pa.large_string())
+        return pc.utf8_lower(removed) if self.rules.lowercase else removed
+
+    def _stays(self, words: pa.Array) -> np.ndarray:
+        return ~pc.is_in(words, self._removed).to_numpy(zero_copy_only=False)
+
+    def _spelled(self, words: list[str]) -> list[str]:
+        """The user's words as they would stand in the text by the time it is cut."""
+        words = self._simplified(words)
+        return normalize_words(words) if self._normalizes and words else words
+
+    def _simplified(self, texts: list[str]) -> list[str]:
+        if not self._converter:
+            return texts
+        # OpenCC takes NUL for the end of the text.
+        return [self._converter.convert(text.replace("\0", " ")) for text in texts]
+
+
+@lru_cache(maxsize=2)
+def tokenizer_for(rules: TextRules) -> Tokenizer:
+    """One tokenizer for all the tasks of a worker that have the same rules."""
+    return Tokenizer(rules)
+
+
+def _simplifier() -> Any:
+    try:
+        import opencc
+    except ImportError:
+        raise NnlmError("text.simplify needs OpenCC: install nnlm's `opencc` extra.") from None
+    return opencc.OpenCC("t2s")

@@ -1,0 +1,44 @@
+"""A batch of records, cut into sentences of tokens."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.spans import kept_lengths, offsets_of
+
+
+@dataclass(frozen=True)
+class Tokens:
+    values: pa.Array | pa.ChunkedArray
+    """Every token, as strings or dictionary-encoded."""
+    sentence_offsets: np.ndarray
+    """Where each sentence starts among the tokens. None is empty."""
+    record_offsets: np.ndarray
+    """Where each record starts among the sentences."""
+
+    @classmethod
+    def concatenate(cls, batches: Sequence[Self]) -> Self:
+        return cls(
+            pa.chunked_array([batch.values for batch in batches]),
+            offsets_of(np.concatenate([np.diff(batch.sentence_offsets) for batch in batches])),
+            offsets_of(np.concatenate([np.diff(batch.record_offsets) for batch in batches])),
+        )
+
+    @property
+    def record_token_offsets(self) -> np.ndarray:
+        return self.sentence_offsets[self.record_offsets]
+
+    def keep(self, kept: np.ndarray) -> Self:
+        """Only the tokens where `kept` is true, and the sentences that still have one."""
+        if kept.all():
+            return self
+        lengths = kept_lengths(kept, self.sentence_offsets)
+        return replace(
+            self,
+            values=self.values.filter(kept),
+            sentence_offsets=offsets_of(lengths[lengths > 0]),
+            record_offsets=offsets_of(lengths > 0)[self.record_offsets],
+        )

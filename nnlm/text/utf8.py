@@ -1,0 +1,124 @@
+"""Between Arrow's UTF-8 buffers and the code points that the text kernels work on."""
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.compiled import inline, kernel
+from nnlm.text.characters import JOINED, LINE_END, OPENS_SENTENCE, PADDING, RECORD_END
+
+REPLACEMENT = 0xFFFD
+
+
+def string_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes and the offsets of a `large_string` array, without a copy."""
+    _, offsets, data = texts.buffers()
+    views = (
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1],
+    )
+    for view in views:
+        view.flags.writeable = False  # One signature for the kernels, wherever the buffer is from.
+    return views
+
+
+def string_array(data: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+@kernel
+def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The code points of each record, followed by `RECORD_END`. Safe on any bytes."""
+    chars = np.empty(offsets[-1] - offsets[0] + len(offsets) + PADDING, np.int32)
+    size = 0
+    for record in range(len(offsets) - 1):
+        at, end = offsets[record], offsets[record + 1]
+        while at < end:
+            lead = np.int64(data[at])
+            if lead < 0x80:
+                char, width = lead, 1
+            elif 0xE0 <= lead < 0xF0 and at + 2 < end:
+                char, width = (lead & 15) << 12 | _tail(data, at + 1) << 6 | _tail(data, at + 2), 3
+            elif 0xC0 <= lead < 0xE0 and at + 1 < end:
+                char, width = (lead & 31) << 6 | _tail(data, at + 1), 2
+            elif lead >= 0xF0 and at + 3 < end:
+                char = (lead & 7) << 18 | _tail(data, at + 1) << 12 | _tail(data, at + 2) << 6
+                char, width = min(char | _tail(data, at + 3), RECORD_END - 1), 4
+            else:
+                char, width = REPLACEMENT, 1
+            chars[size] = char
+            size += 1
+            at += width
+        chars[size] = RECORD_END
+        size += 1
+    chars[size : size + PADDING] = RECORD_END
+    return chars[: size + PADDING]
+
+
+@inline
+def _tail(data: np.ndarray, at: int) -> np.int64:
+    return np.int64(data[at]) & 63
+
+
+@kernel
+def collect_tokens(
+    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, separators: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Spell out the marked tokens, leaving out characters of the `separators` kinds.
+
+    Returns the bytes, and the offsets of tokens in bytes, of sentences in tokens and of records
+    in sentences. No sentence is empty.
+    """
+    data = np.empty(4 * len(chars), np.uint8)
+    token_offsets = np.empty(len(chars), np.int64)
+    sentence_offsets = np.empty(len(chars), np.int64)
+    record_offsets = np.zeros(len(chars), np.int64)
+    size = tokens = sentences = records = 0
+    in_sentence = False
+    for i in range(len(chars) - PADDING):
+        char, mark = chars[i], marks[i]
+        if mark & OPENS_SENTENCE:
+            in_sentence = False
+        if kinds[char] & separators and not mark & JOINED:
+            if kinds[char] & LINE_END:
+                in_sentence = False
+                if char == RECORD_END:
+                    records += 1
+                    record_offsets[records] = sentences
+            continue
+        if not in_sentence:
+            sentence_offsets[sentences] = tokens
+            sentences += 1
+            in_sentence = True
+        token_offsets[tokens] = size
+        tokens += ~mark & JOINED  # Without a branch, which no predictor could learn.
+        size = _encode(char, data, size)
+    token_offsets[tokens] = size
+    sentence_offsets[sentences] = tokens
+    return (
+        data[:size].copy(),
+        token_offsets[: tokens + 1].copy(),
+        sentence_offsets[: sentences + 1].copy(),
+        record_offsets[: records + 1].copy(),
+    )
+
+
+@inline
+def _encode(char: int, data: np.ndarray, at: int) -> int:
+    if char < 0x80:
+        data[at] = char
+        return at + 1
+    if char < 0x800:
+        data[at] = 0xC0 | char >> 6
+        at += 1
+    elif char < 0x10000:
+        data[at] = 0xE0 | char >> 12
+        data[at + 1] = 0x80 | char >> 6 & 63
+        at += 2
+    else:
+        data[at] = 0xF0 | char >> 18
+        data[at + 1] = 0x80 | char >> 12 & 63
+        data[at + 2] = 0x80 | char >> 6 & 63
+        at += 3
+    data[at] = 0x80 | char & 63
+    return at + 1

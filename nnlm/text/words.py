@@ -1,0 +1,151 @@
+"""Join what must stay whole before any dictionary is asked: words, numbers, emoji, user terms."""
+
+import numpy as np
+
+from nnlm.compiled import inline, kernel
+from nnlm.text.abbreviations import ends_abbreviation
+from nnlm.text.characters import (
+    ALPHANUMERIC,
+    DIGIT,
+    EMOJI,
+    EXTENDS,
+    FLAG,
+    FORMAT,
+    HAN_DIGIT,
+    HIRAGANA,
+    JOINED,
+    KATAKANA,
+    LETTER,
+    LINE_END,
+    LOWER,
+    PADDING,
+    SEALED,
+    SPACE,
+    SPACE_IN_TOKEN,
+    UPPER,
+)
+from nnlm.text.trie import MISSING, PREFIX, child, first
+
+DOT, COMMA, COLON, PERCENT, HYPHEN, APOSTROPHE, AMPERSAND, UNDERSCORE = map(ord, ".,:%-'&_")
+ZERO, CIRCLE, NON_JOINER, JOINER, BLANK = map(ord, "〇○\u200c\u200d ")
+
+
+@kernel
+def join_between_spaces(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> None:
+    before = SPACE
+    for i in range(len(chars)):
+        kind = kinds[chars[i]]
+        marks[i] = JOINED * ((before | kind) & SPACE == 0)
+        before = kind
+
+
+@kernel
+def join_graphemes(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> None:
+    """Join what shows as one character: accents, flags and composed emoji."""
+    for i in range(len(chars) - PADDING):
+        kind = kinds[chars[i]]
+        if not kind & (EXTENDS | FLAG | FORMAT):
+            continue
+        before, after = kinds[chars[i - 1]], kinds[chars[i + 1]]
+        if before & SPACE or (before & FORMAT and not marks[i - 1] & JOINED):
+            continue
+        if kind & EXTENDS or (kind & before & FLAG and not marks[i - 1] & JOINED):
+            marks[i] |= JOINED
+        elif chars[i] in (JOINER, NON_JOINER) and (
+            (before & (EMOJI | EXTENDS) and after & EMOJI)
+            or (before & (LETTER | EXTENDS) and after & LETTER)
+        ):
+            marks[i] |= JOINED
+            marks[i + 1] |= JOINED
+
+
+@kernel
+def join_words(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> None:
+    """Join words of scripts other than Han, and numbers."""
+    i = 0
+    while i < len(chars) - PADDING:
+        char, end = chars[i], i + 1
+        kind = kinds[char]
+        if kind & ALPHANUMERIC:
+            end = _word_end(chars, kinds, i)
+        elif kind & (HIRAGANA | KATAKANA):
+            while kinds[chars[end]] & kind & (HIRAGANA | KATAKANA):
+                end += 1
+        elif char in (DOT, HYPHEN):
+            while chars[end] == char:
+                end += 1
+        elif char in (ZERO, CIRCLE):
+            i, end = _seal_han_number(chars, marks, kinds, i)
+        for inside in range(i + 1, end):
+            marks[inside] |= JOINED
+        i = end
+
+
+@kernel
+def _word_end(chars: np.ndarray, kinds: np.ndarray, start: int) -> int:
+    end = start + 1
+    while kinds[chars[end]] & (ALPHANUMERIC | EXTENDS) or _links(chars, kinds, end):
+        end += 1
+    if chars[end] == PERCENT and kinds[chars[end - 1]] & DIGIT:
+        return end + 1
+    if chars[end] == DOT and chars[end + 1] != DOT and ends_abbreviation(chars, kinds, end):
+        return end + 1
+    return end
+
+
+@inline
+def _links(chars: np.ndarray, kinds: np.ndarray, at: int) -> bool:
+    """Whether this symbol stands inside a word: 3.5, 1,000, 8:30, don't, GPT-4, a.out, U.S."""
+    char, before, after = chars[at], kinds[chars[at - 1]], kinds[chars[at + 1]]
+    if char >= 128 or not after & ALPHANUMERIC:
+        return False
+    if before & after & DIGIT:
+        if char != COMMA:
+            return char in (DOT, COLON, UNDERSCORE)
+        group = kinds[chars[at + 2]] & kinds[chars[at + 3]] & ~kinds[chars[at + 4]]
+        return bool(group & DIGIT)
+    if char == DOT:
+        if after & UPPER:
+            return bool(before & LETTER and not kinds[chars[at + 2]] & ALPHANUMERIC)
+        return bool(after & LOWER)
+    if char in (APOSTROPHE, AMPERSAND):
+        return bool(after & LETTER)
+    return char in (HYPHEN, UNDERSCORE)
+
+
+@inline
+def _seal_han_number(
+    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, zero: int
+) -> tuple[int, int]:
+    """The span of the digits around a zero, as in 二〇二六."""
+    start, end = zero, zero + 1
+    while kinds[chars[start - 1]] & HAN_DIGIT:
+        start -= 1
+    if start == zero and chars[zero] == CIRCLE:  # A bullet, not a digit.
+        return start, end
+    while kinds[chars[end]] & HAN_DIGIT:
+        end += 1
+    for inside in range(start, end):
+        marks[inside] |= SEALED
+    return start, end
+
+
+@kernel
+def seal_terms(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, terms: np.ndarray) -> None:
+    """Make one token of each leftmost, longest match of a term that cuts no word in two."""
+    i = 0
+    while i < len(chars) - PADDING:
+        node = MISSING if marks[i] & JOINED or kinds[chars[i]] & SPACE else first(terms, chars[i])
+        end, match_end = i + 1, i
+        while node != MISSING:
+            if terms[node].weight != PREFIX and not marks[end] & JOINED:
+                match_end = end
+            if kinds[chars[end]] & LINE_END:
+                break
+            node = child(terms, node, BLANK if kinds[chars[end]] & SPACE else chars[end])
+            end += 1
+        for inside in range(i, match_end):
+            marks[inside] |= SEALED | (JOINED if inside > i else 0)
+            if kinds[chars[inside]] & SPACE:
+                chars[inside] = SPACE_IN_TOKEN
+        i = max(match_end, i + 1)

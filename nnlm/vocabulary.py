@@ -1,0 +1,52 @@
+"""The words of a run and their ids."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nnlm.errors import NnlmError
+from nnlm.special import FIRST_WORD, UNK
+from nnlm.store.location import Location
+from nnlm.store.tables import as_numpy, part_name, read_parquet
+
+SUGGESTIONS = 5
+
+
+class Vocabulary:
+    def __init__(self, table: pa.Table) -> None:
+        self.tokens: pa.Array = table["token"].combine_chunks()
+        self.counts: np.ndarray = as_numpy(table["count"])
+
+    @classmethod
+    def read(cls, folder: Location) -> Self:
+        """From the `vocab` stage's folder."""
+        return cls(read_parquet(folder / part_name(0), ["token", "count"]))
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def ids(self, tokens: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
+        """The id of each token, with that of `<unk>` for the unknown ones."""
+        if not isinstance(tokens, pa.Array | pa.ChunkedArray):
+            return np.array([self._id_by_token.get(token, UNK) for token in tokens], np.int32)
+        return as_numpy(pc.index_in(tokens, self.tokens.cast(tokens.type)).fill_null(UNK))
+
+    def id(self, token: str) -> int:
+        if token not in self._id_by_token:
+            raise NnlmError(f"{token!r} is not in the vocabulary.{self._suggestion(token)}")
+        return self._id_by_token[token]
+
+    @cached_property
+    def _id_by_token(self) -> dict[str, int]:
+        return dict(zip(self.tokens.to_pylist(), range(len(self)), strict=True))
+
+    def _suggestion(self, token: str) -> str:
+        from difflib import get_close_matches
+
+        words = list(self._id_by_token)[FIRST_WORD:]
+        close = get_close_matches(token[:50], words, SUGGESTIONS, cutoff=0.5)
+        return f" Words that are: {', '.join(close)}." if close else ""

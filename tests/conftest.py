@@ -1,0 +1,64 @@
+"""One Spark application for all tests, and a way to build runs with it."""
+
+import os
+
+import pytest
+
+import nnlm
+from jobs.cluster import Cluster
+from jobs.pipeline import Pipeline
+from nnlm.settings import Settings, SparkSettings
+
+os.environ.update(SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true", DO_NOT_TRACK="1")
+
+
+class Events:
+    """A watcher that remembers why each stage was built."""
+
+    def __init__(self):
+        self.reasons = {}
+        self.steps = []
+
+    def reused(self, record):
+        pass
+
+    def started(self, stage, reason):
+        self.reasons[stage] = reason
+
+    def progress(self, step, done, total, unit):
+        self.steps.append((step, done, total))
+
+    def finished(self, record):
+        pass
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    settings = SparkSettings(master="local[2,2]")
+    cluster = Cluster(settings, tmp_path_factory.mktemp("spark") / "spark.log")
+    yield cluster
+    cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def build(cluster, tmp_path_factory):
+    """`build(text or paths, "vocab,ngrams", out=..., ngram__order=2)` gives the loaded run.
+
+    Settings are named with `__` for the dot. The run also has `events` and `outcome`.
+    """
+
+    def build(corpus, only="", *, out=None, **settings):
+        folder = tmp_path_factory.mktemp("run")
+        if isinstance(corpus, str):
+            (folder / "corpus.txt").write_text(corpus, encoding="utf-8")
+            corpus = folder / "corpus.txt"
+        paths = [str(path) for path in (corpus if isinstance(corpus, list) else [corpus])]
+        values = {"input.paths": paths, "output": str(out or folder / "out"), "outputs": only}
+        values |= {key.replace("__", "."): value for key, value in settings.items()}
+        events = Events()
+        outcome = Pipeline(Settings.from_keys(values), events).run(cluster)
+        run = nnlm.load(values["output"])
+        run.events, run.outcome = events, outcome
+        return run
+
+    return build
