@@ -1,0 +1,77 @@
+"""The few words that the report shows, with their co-occurrences and neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.dataset
+
+from nnlm.report.word_map import WordMap, word_map
+from nnlm.special import FIRST_WORD
+from nnlm.store.location import Location
+from nnlm.vectors.space import Space
+from nnlm.vocabulary import Vocabulary
+
+CANDIDATES = 4000
+HEAT_MAP_WORDS, SAMPLE_WORDS, NEIGHBOURS = 24, 12, 11
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    tokens: list[str]
+    rows: list[list[tuple[float, float]]]
+    """Each cell's weight, and its shade from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Neighbourhoods:
+    neighbours: dict[str, list[tuple[str, float]]]
+    map: WordMap | None
+
+
+def telling_words(vocabulary: Vocabulary) -> np.ndarray:
+    """Ids of common words, commonest first. Marks and single characters only if all are such."""
+    ids = FIRST_WORD + np.argsort(-vocabulary.counts[FIRST_WORD:], kind="stable")[:CANDIDATES]
+    ids = ids[vocabulary.counts[ids] > 0]
+    tokens = vocabulary.tokens.take(ids).to_pylist()
+    for shortest in (2, 1):
+        telling = ids[[len(token) >= shortest and token.isalpha() for token in tokens]]
+        if len(telling) >= HEAT_MAP_WORDS:
+            return telling
+    return ids
+
+
+def heat_map(cooccur: Location, vocabulary: Vocabulary, words: np.ndarray) -> HeatMap:
+    words = words[:HEAT_MAP_WORDS]
+    row, col = pyarrow.dataset.field("row"), pyarrow.dataset.field("col")
+    # The bound lets the reader pass over all row groups but the first few.
+    wanted = (row <= int(words.max())) & row.isin(words) & col.isin(words)
+    table = pyarrow.dataset.dataset(cooccur.path, filesystem=cooccur.filesystem)
+    places = {word: place for place, word in enumerate(words.tolist())}
+    weights = np.zeros((len(words), len(words)))
+    for cell in table.to_table(filter=wanted).to_pylist():
+        weights[places[cell["row"]], places[cell["col"]]] = cell["weight"]
+    shades = np.sqrt(weights / (weights.max() or 1))
+    rows = [list(zip(*pair, strict=True)) for pair in zip(weights, shades, strict=True)]
+    return HeatMap(vocabulary.tokens.take(words).to_pylist(), rows)
+
+
+def neighbourhoods(
+    vectors: np.ndarray, vocabulary: Vocabulary, words: np.ndarray
+) -> Neighbourhoods:
+    """Of words at evenly spread ranks, past the function words that head the list."""
+    space = Space(vectors)
+    ranks = np.linspace(len(words) // 40, len(words) // 2, SAMPLE_WORDS).astype(int)
+    ranks = np.arange(len(words)) if len(words) <= SAMPLE_WORDS else np.unique(ranks)
+    samples = [word for word in words[ranks].tolist() if vectors[word].any()]
+    neighbours, groups = {}, {}
+    for group, (word, cosines) in enumerate(zip(samples, space.cosines(samples), strict=True)):
+        nearest = space.best(cosines, NEIGHBOURS, [word])
+        tokens = vocabulary.tokens.take(nearest).to_pylist()
+        neighbours[vocabulary.tokens[word].as_py()] = list(
+            zip(tokens, cosines[nearest], strict=True)
+        )
+        groups = dict.fromkeys([word, *nearest.tolist()], group) | groups
+    if len(groups) < 2:
+        return Neighbourhoods(neighbours, None)
+    tokens = vocabulary.tokens.take(list(groups)).to_pylist()
+    return Neighbourhoods(neighbours, word_map(tokens, [*groups.values()], space.units[[*groups]]))

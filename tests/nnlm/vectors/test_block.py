@@ -1,0 +1,24 @@
+import numpy as np
+import pytest
+import scipy.sparse
+
+from nnlm.store.location import Location
+from nnlm.vectors.block import Block
+
+
+@pytest.mark.parametrize("cells", [1, 7, 10_000])
+@pytest.mark.parametrize("width", [1, 32, 45])
+def test_blocks_of_any_size_multiply_as_the_whole_matrix_does(cells, width, tmp_path):
+    random = np.random.default_rng(cells)
+    transposed = random.normal(size=(25, 18)) * (random.random((25, 18)) < 0.15)
+    sparse = scipy.sparse.coo_array(transposed)
+    dense, total = random.normal(size=(18, width)), np.zeros((18, width))
+    projected, file = np.zeros((25, width)), Location.parse(tmp_path / "block")
+    for piece in Block.of_cells(sparse.row, sparse.col, sparse.data).split(cells):
+        piece.positive().write(file, np.float64)
+        block = Block.read(file)
+        block.add_gram_product(dense, total)
+        projected[block.contexts] = block.project(dense)
+    positive = np.maximum(transposed, 0)
+    np.testing.assert_allclose(projected, positive @ dense, atol=1e-12)
+    np.testing.assert_allclose(total, positive.T @ positive @ dense, atol=1e-12)
