@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from jobs.sources import corpus_sources, small_files
+from jobs.sources import corpus_sources, evaluation_files, small_files
 from jobs.stage import Stage
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
@@ -122,9 +122,8 @@ _STAGES = (
         summary="Measure perplexities and vector scores, and fit the mixing weight",
         needs=("heldout",),
         uses=("ngram_lm", "train", "svd"),
-        sources=lambda settings: small_files(
-            *settings.evaluate.similarity, *settings.evaluate.analogy
-        ),
+        settings=("evaluate",),
+        sources=evaluation_files,
     ),
     Stage(
         name="report",

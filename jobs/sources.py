@@ -79,3 +79,13 @@ def small_files(*places: str | None) -> SmallFiles:
     return SmallFiles(
         {file.source: hashlib.sha256(file.location.read_bytes()).hexdigest()[:16] for file in files}
     )
+
+
+def evaluation_files(settings: Settings) -> SmallFiles:
+    from nnlm.vectors.questions import read_analogies, read_pairs
+
+    for file in settings.evaluate.similarity:
+        read_pairs(file)
+    for file in settings.evaluate.analogy:
+        read_analogies(file)
+    return small_files(*settings.evaluate.similarity, *settings.evaluate.analogy)

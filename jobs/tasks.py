@@ -70,7 +70,7 @@ def explain_failure(report: str, step: str) -> NnlmError:
             f"The disk is full ({step}). Free space in the output and in spark.local.dir, then "
             "run again: finished stages are kept."
         )
-    if "PythonException: Traceback" in report and (errors := _PYTHON_ERROR.findall(report)):
+    if "Traceback (most recent call last)" in report and (errors := _PYTHON_ERROR.findall(report)):
         kind = TransientError if errors[-1].startswith("OSError") else NnlmError
         return kind(f"A Spark task failed ({step}): {errors[-1]}")
     cause = next((line for line in report.splitlines() if "Exception" in line), report)

@@ -1,9 +1,12 @@
-"""The one way in which hot loops are compiled."""
+"""How hot loops are compiled, and two instructions that numba does not offer."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -12,5 +15,37 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small helper into the kernels that call it."""
-    return numba.njit(error_model="numpy", forceinline=True)(function)
+    """Compile a small helper, which makes no array, into the kernels that call it."""
+    # Counting references to its arguments would take longer than the helper itself.
+    return numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+def _byte_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. Harmless if the index is out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _byte_address(context, builder, array, *arguments)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        for_reading, keep_in_all_caches, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_in_all_caches, is_data])
+
+    return numba.void(array, numba.intp), generate
+
+
+@intrinsic
+def copy_16_bytes(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+    """One vector move, from `source[start]` to `target[to]`. Both must have the room."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        destination = _byte_address(context, builder, target, *arguments[:2])
+        origin = _byte_address(context, builder, source, *arguments[2:])
+        cgutils.raw_memcpy(builder, destination, origin, cgutils.intp_t(16), 1)
+
+    return numba.void(target, numba.intp, source, numba.intp), generate

@@ -2,11 +2,13 @@
 
 import os
 
+from nnlm.counts.queries import CountQueries
+from nnlm.language import LanguageQueries
 from nnlm.store.runs import open_run
 from nnlm.vectors.queries import VectorQueries
 
 
-class Run(VectorQueries):
+class Run(CountQueries, LanguageQueries, VectorQueries):
     """Every query on one published run."""
 
 

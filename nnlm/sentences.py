@@ -51,6 +51,10 @@ class Sentences:
         marks = np.repeat(np.array([EOS, BOS], np.int32), [len(self), self.opens.sum()])
         return np.insert(self.ids, places, marks)
 
+    def per_token(self, per_sentence: np.ndarray) -> np.ndarray:
+        """Each sentence's value, for each of its tokens and its `</s>`."""
+        return np.repeat(per_sentence, np.diff(self.offsets) + 1)
+
     def write(self, file: Location) -> None:
         ids = pa.LargeListArray.from_arrays(self.offsets, self.ids)
         write_arrow(pa.table({"ids": ids, "doc_id": self.doc_ids, "opens": self.opens}), file)

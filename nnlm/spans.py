@@ -22,9 +22,9 @@ def kept_lengths(kept: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return np.diff(offsets_of(kept)[offsets])
 
 
-def even_groups(sizes: list[int], count: int) -> list[range]:
+def even_groups(sizes: list[int] | np.ndarray, count: int) -> list[range]:
     """At most `count` runs of consecutive items, of about the same total size."""
-    middles = offsets_of(np.array(sizes))[1:] - np.array(sizes) / 2
-    groups = (middles * count / (sum(sizes) + 1)).astype(np.int64)
+    middles = np.cumsum(sizes) - np.divide(sizes, 2)
+    groups = (middles * count / (np.sum(sizes) + 1)).astype(np.int64)
     starts = [*np.flatnonzero(np.diff(groups, prepend=-1)).tolist(), len(sizes)]
     return [range(start, end) for start, end in pairwise(starts)]

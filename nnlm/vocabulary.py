@@ -1,7 +1,7 @@
 """The words of a run and their ids."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 SUGGESTIONS = 5
+FEW_TOKENS = 2000
 
 
 class Vocabulary:
@@ -31,6 +32,8 @@ class Vocabulary:
 
     def ids(self, tokens: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
         """The id of each token, with that of `<unk>` for the unknown ones."""
+        if isinstance(tokens, pa.Array) and len(tokens) < FEW_TOKENS:
+            tokens = tokens.to_pylist()  # Arrow would hash the whole vocabulary for each call.
         if not isinstance(tokens, pa.Array | pa.ChunkedArray):
             return np.array([self._id_by_token.get(token, UNK) for token in tokens], np.int32)
         return as_numpy(pc.index_in(tokens, self.tokens.cast(tokens.type)).fill_null(UNK))
@@ -50,3 +53,9 @@ class Vocabulary:
         words = list(self._id_by_token)[FIRST_WORD:]
         close = get_close_matches(token[:50], words, SUGGESTIONS, cutoff=0.5)
         return f" Words that are: {', '.join(close)}." if close else ""
+
+
+@lru_cache(maxsize=1)
+def cached_vocabulary(folder: Location) -> Vocabulary:
+    """One copy for all the tasks of a worker. A stage's folder never changes."""
+    return Vocabulary.read(folder)

@@ -1,8 +1,49 @@
 """The commands that build a run."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-from jobs.command import job
+import nnlm
+from jobs.command import Config, Only, Output, Overrides, Paths, job, load_settings
 
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    folder: Annotated[Path, typer.Option("--output", "-o", help="For text and results.")] = Path(
+        "nnlm-demo"
+    ),
+    overrides: Overrides = None,
+) -> None:
+    """Run the whole pipeline on a month of the People's Daily."""
+    from flows.demo import SETTINGS, WORDS, write_demo_corpus
+
+    corpus = folder / "peoples-daily-1998-01.txt"
+    write_demo_corpus(corpus)
+    run([str(corpus)], str(folder), overrides=[*SETTINGS, *(overrides or ())])
+    result = nnlm.load(folder)
+    print("\nNearest words:")
+    for word in WORDS:
+        print(f"  {word}: {' '.join(token for token, _ in result.similar(word, k=8))}")
+    print(f"Try: nnlm similar {folder} 中国, or open {folder / 'latest/report/index.html'}")
+
+
+@commands.command()
+def run(
+    paths: Paths = None,
+    output: Output = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    only: Only = None,
+) -> None:
+    """Build everything from raw text, as a Prefect flow."""
+    from flows.flow import run_flow
+    from jobs.summary import summarize
+
+    print(summarize(run_flow(load_settings(paths, output, config, overrides, only))))
+
+
 commands.command()(job)

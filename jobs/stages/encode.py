@@ -13,7 +13,7 @@ from nnlm.spans import offsets_of
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import part_name
-from nnlm.vocabulary import Vocabulary
+from nnlm.vocabulary import cached_vocabulary
 
 
 def build(work: Work) -> Facts:
@@ -25,7 +25,7 @@ def build(work: Work) -> Facts:
 def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Facts]:
     parts = list(group.read())
     # One look-up for all parts, because each builds a hash table of the whole vocabulary.
-    ids = Vocabulary.read(vocab).ids(pa.chunked_array([part.words for _, part, _ in parts]))
+    ids = cached_vocabulary(vocab).ids(pa.chunked_array([part.words for _, part, _ in parts]))
     starts = offsets_of(np.array([len(part.words) for _, part, _ in parts]))
     shards = {}
     for split, name in enumerate(SPLITS):
@@ -40,5 +40,10 @@ def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Fa
                 f"{name}/{part_name(group.number, 'arrow')}",
             )
             shard.write(folder / file)
-            shards[name] = {"file": file, "tokens": len(shard.ids), "sentences": len(shard)}
+            shards[name] = {
+                "file": file,
+                "tokens": len(shard.ids),
+                "sentences": len(shard),
+                "edge_documents": sorted({int(shard.doc_ids[0]), int(shard.doc_ids[-1])}),
+            }
     return shards

@@ -6,17 +6,15 @@ from pathlib import Path
 
 from nnlm.store.location import Location
 
-KEPT_PER_KIND = 8
 
-
-def cached_file(kind: str, key: str, make: Callable[[Path], None]) -> Path:
-    """The file that `make` writes for `key`, made on first use. The least used ones are dropped."""
+def cached_file(kind: str, key: str, make: Callable[[Path], None], kept: int = 8) -> Path:
+    """The file that `make` writes for `key`, made on first use. The last `kept` of a kind stay."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     file = home / "nnlm" / kind / key
     if not file.exists():
         with Location.parse(file).draft() as draft:
             make(draft)
         by_use = sorted(file.parent.glob("[!.]*"), key=os.path.getatime, reverse=True)
-        for unused in by_use[KEPT_PER_KIND:]:
+        for unused in by_use[kept:]:
             unused.unlink(missing_ok=True)
     return file

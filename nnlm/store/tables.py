@@ -1,6 +1,6 @@
 """Reading and writing tables: Parquet for what is published, Arrow files between stages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -65,3 +65,28 @@ def table_to_bytes(table: pa.Table) -> bytes:
 
 def table_from_blocks(blocks: Iterable[bytes]) -> pa.Table:
     return pa.concat_tables(pa.ipc.open_stream(block).read_all() for block in blocks)
+
+
+def write_numbers(columns: Mapping[str, np.ndarray | pa.Array], file: Location) -> None:
+    """Write a large table of numbers quickly. Only columns given as Arrow arrays may hold nulls."""
+    fields = [
+        pa.field(name, values.type)
+        if isinstance(values, pa.Array)
+        else pa.field(name, pa.from_numpy_dtype(values.dtype), nullable=False)
+        for name, values in columns.items()
+    ]
+    table = pa.table(list(columns.values()), schema=pa.schema(fields))
+    # Packed differences are about as small as zstd makes ids and counts, and several times faster.
+    packed = {
+        field.name: "DELTA_BINARY_PACKED" for field in fields if pa.types.is_integer(field.type)
+    }
+    write_parquet(
+        table,
+        file,
+        row_group_size=max(len(table), 1),
+        use_dictionary=False,
+        column_encoding=packed,
+        compression="none",
+        write_statistics=False,
+        write_batch_size=1 << 14,
+    )

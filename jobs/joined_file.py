@@ -1,0 +1,71 @@
+"""One large file that many tasks write."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jobs.stage import Work
+from nnlm.spans import offsets_of
+from nnlm.store.location import Location
+from nnlm.store.tables import part_name
+
+COPY_BYTES = 16 << 20
+Render = Callable[[Any], Iterable[Any]]
+
+
+class Share(NamedTuple):
+    """An item that a task renders into exactly `size` bytes."""
+
+    item: Any
+    size: int
+
+
+def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render: Render) -> int:
+    """Write the pieces end to end, and return the size. `render` gives an item's buffers."""
+    file, step = work.folder / name, f"writing {name}"
+    sizes = [len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces]
+    starts = offsets_of(np.array(sizes)).tolist()
+    placed = list(zip(starts, pieces, strict=False))
+    shares = [(start, piece) for start, piece in placed if isinstance(piece, Share) and piece.size]
+    if file.is_local:
+        file.write_bytes(b"")
+        for start, piece in placed:
+            if isinstance(piece, bytes):
+                _write_at(file, start, [piece], len(piece))
+        work.cluster.map(partial(_write_in_place, file, render), shares, step=step)
+    else:  # An object cannot be written in the middle, so the driver streams the shares together.
+        work.cluster.map(
+            partial(_write_apart, work.scratch / work.folder.name, render), shares, step=step
+        )
+        with file.create() as sink:
+            for start, piece in placed:
+                if isinstance(piece, bytes):
+                    sink.write(piece)
+                elif piece.size:
+                    with (
+                        work.scratch / work.folder.name / part_name(start, "bin")
+                    ).open() as source:
+                        sink.upload(source, COPY_BYTES)
+                work.progress(f"joining {name}", start >> 20, starts[-1] >> 20, "MB")
+    return starts[-1]
+
+
+def _write_in_place(file: Location, render: Render, task: tuple[int, Share]) -> None:
+    start, share = task
+    _write_at(file, start, render(share.item), share.size)
+
+
+def _write_at(file: Location, start: int, buffers: Iterable[Any], size: int) -> None:
+    with open(file.path, "r+b") as sink:
+        sink.seek(start)
+        sink.writelines(buffers)
+        if sink.tell() != start + size:
+            raise RuntimeError(f"{size} bytes were planned, and {sink.tell() - start} written")
+
+
+def _write_apart(folder: Location, render: Render, task: tuple[int, Share]) -> None:
+    start, share = task
+    with (folder / part_name(start, "bin")).create() as sink:
+        sink.writelines(render(share.item))

@@ -1,0 +1,81 @@
+"""The co-occurrence matrix. Each shard is summed where it lies, and the shuffle merges the rows."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jobs.stage import Work
+from jobs.tasks import Blocks
+from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks, subsample
+from nnlm.sentences import Sentences, shard_files
+from nnlm.spans import even_groups
+from nnlm.special import FIRST_WORD
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+from nnlm.store.tables import part_name, write_numbers
+from nnlm.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pyspark import Broadcast
+
+MEMORY_PER_CELL = 40
+
+
+def build(work: Work) -> Facts:
+    settings = work.settings.cooccur
+    return count_pairs(work, work.folder, window=settings.window, weighting=settings.weighting)
+
+
+def count_pairs(
+    work: Work,
+    folder: Location,
+    *,
+    window: int,
+    weighting: str,
+    keep: np.ndarray | None = None,
+    seed: int = 0,
+) -> Facts:
+    """Write the train split's matrix into `folder`, a range of rows in each file.
+
+    `keep` is each word's chance to stay in the text, drawn from the content of its sentence.
+    """
+    shards, counts = (
+        shard_files(work.inputs["encode"]),
+        Vocabulary.read(work.inputs["vocab"].folder).counts,
+    )
+    # The most cells that the shards can send for each row.
+    cells = np.minimum(
+        counts * (1 if keep is None else keep) * 2 * window, len(shards) * len(counts)
+    )
+    cells[:FIRST_WORD] = 0
+    groups = even_groups(cells, work.cluster.partitions(cells.sum() * MEMORY_PER_CELL))
+    row_starts = [*(group.start for group in groups), len(counts)]
+    weights = distance_weights(window, weighting)
+    pairs = _Pairs(weights, work.cluster.share(keep), seed, row_starts, folder)
+    rows = work.cluster.exchange(
+        pairs.scatter, shards, pairs.write, len(groups), step="counting pairs"
+    )
+    return {"rows": sum(rows), "rows_by_file": rows, "row_starts": row_starts}
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    weights: np.ndarray
+    keep: "Broadcast[np.ndarray | None]"
+    seed: int
+    row_starts: list[int]
+    folder: Location
+
+    def scatter(self, shard: Location) -> Blocks:
+        sentences = Sentences.read(shard)
+        if self.keep.value is not None:
+            sentences = subsample(sentences, self.keep.value, self.seed)
+        return row_blocks(sentences, self.weights, self.row_starts)
+
+    def write(self, task: int, blocks: list[bytes]) -> int:
+        first, end = self.row_starts[task : task + 2]
+        rows, columns, sums = merge_rows(blocks, first, end, self.row_starts[-1])
+        cells = {"row": rows, "col": columns, "weight": sums / self.weights[0]}
+        write_numbers(cells, self.folder / part_name(task))
+        return len(rows)

@@ -1,0 +1,127 @@
+"""Perplexities on the held-out text, the mixing weight, and the scores of the word vectors."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from jobs.stage import Work
+from nnlm.ngram.index import SLOT, NgramScorer, NgramSet, fill_index, slots_for
+from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
+from nnlm.scoring import (
+    DEFAULT_MIX_WEIGHT,
+    Perplexity,
+    Scorer,
+    fit_mix_weight,
+    mix,
+    without_infinities,
+)
+from nnlm.sentences import Sentences
+from nnlm.special import BOS
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+from nnlm.store.tables import as_numpy, read_arrow
+from nnlm.vectors.arrays import read_array
+from nnlm.vectors.evaluation import evaluate_files
+from nnlm.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pyspark import Broadcast
+
+VECTOR_STAGES = {"nnlm": "train", "svd": "svd"}
+
+
+class _HeldOut(NamedTuple):
+    stream: np.ndarray
+    targets: np.ndarray
+    """False for `<s>`, and in sentences that also occur in training."""
+
+
+def build(work: Work) -> Facts:
+    texts = dict(_held_out(work))
+    scorers = _scorers(work, texts) if texts else {}
+    log_probs: dict[str, dict[str, np.ndarray]] = {split: {} for split in texts if scorers}
+    for done, (split, model) in enumerate(product(texts, scorers)):
+        work.progress("scoring held-out text", done, len(texts) * len(scorers), "passes")
+        log_probs[split][model] = scorers[model].log_probs(*texts[split])
+
+    weight = None
+    if {"ngram_lm", "train"} <= work.inputs.keys():
+        weight = (
+            fit_mix_weight(*log_probs["valid"].values()) if "valid" in texts else DEFAULT_MIX_WEIGHT
+        )
+        for by_model in log_probs.values():
+            by_model["mix"] = mix(by_model["ngram"], by_model["nnlm"], weight)
+    figures = {
+        "perplexity": {
+            split: {model: _figures(texts[split], scores) for model, scores in by_model.items()}
+            for split, by_model in log_probs.items()
+        },
+        "repeated_share": work.inputs["heldout"].facts["repeated_share"],
+        "mix_weight": weight,
+        "vectors": dict(_vector_scores(work)),
+    }
+    (work.folder / "figures.json").write_json(figures)
+    return figures
+
+
+def _held_out(work: Work) -> Iterator[tuple[str, _HeldOut]]:
+    encoded, marks = work.inputs["encode"], work.inputs["heldout"]
+    for split in ("valid", "test"):
+        if files := [shard["file"] for shard in encoded.facts["shards"][split]]:
+            text = Sentences.concatenate([Sentences.read(encoded.folder / file) for file in files])
+            repeated = np.concatenate(
+                [as_numpy(read_arrow(marks.folder / f)["repeated"]) for f in files]
+            )
+            stream = text.stream()
+            targets = stream != BOS
+            targets[targets] = ~text.per_token(repeated)
+            if targets.any():
+                yield split, _HeldOut(stream, targets)
+
+
+def _scorers(work: Work, texts: dict[str, _HeldOut]) -> dict[str, Scorer]:
+    scorers: dict[str, Scorer] = {}
+    if "ngram_lm" in work.inputs:
+        scorers["ngram"] = _ngram_scorer(
+            work, np.concatenate([text.stream for text in texts.values()])
+        )
+    if "train" in work.inputs:
+        from nnlm.neural.scoring import NeuralScorer
+
+        scorers["nnlm"] = NeuralScorer(work.inputs["train"].folder)
+    return scorers
+
+
+def _ngram_scorer(work: Work, stream: np.ndarray) -> NgramScorer:
+    """Made of just the rows that this text needs, since the model may not fit on the driver."""
+    model = work.inputs["ngram_lm"]
+    order, size = model.facts["order"], model.facts["rows"][0]
+    pick = partial(_pick, work.cluster.share(NgramSet(stream, order)), model.folder, order)
+    parts = work.cluster.map(pick, model_parts(model), step="looking up n-grams")
+    slots = np.zeros(slots_for(size, sum(len(rows.log_probs) for rows in parts[1:])), SLOT)
+    fill_index(slots, size, parts)
+    return NgramScorer(slots, size, order)
+
+
+def _pick(
+    wanted: "Broadcast[NgramSet]", folder: Location, order: int, part: ModelPart
+) -> ModelRows:
+    return wanted.value.pick(ModelRows.read(folder, part, order))
+
+
+def _figures(text: _HeldOut, log_probs: np.ndarray) -> Facts:
+    total = Perplexity()
+    total.add(text.stream[text.targets], log_probs)
+    return without_infinities(total.figures())
+
+
+def _vector_scores(work: Work) -> Iterator[tuple[str, list[Facts]]]:
+    files = work.settings.evaluate
+    for kind, stage in VECTOR_STAGES.items():
+        if stage in work.inputs and (files.similarity or files.analogy):
+            vectors = read_array(work.inputs[stage].folder / "vectors.npy")
+            vocabulary = Vocabulary.read(work.inputs["vocab"].folder)
+            yield kind, evaluate_files(vectors, vocabulary, files.similarity, files.analogy)

@@ -1,0 +1,62 @@
+"""The word-document matrix. Only documents that lie in several shards go through the shuffle."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.stage import Work
+from jobs.tasks import Blocks
+from nnlm.counts.blocks import pack, unpack
+from nnlm.counts.termdoc import count_terms
+from nnlm.sentences import Sentences, shard_files
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+from nnlm.store.tables import part_name, write_numbers
+
+MOST_MERGING_TASKS = 256
+
+
+def build(work: Work) -> Facts:
+    encoded = work.inputs["encode"]
+    edges = Counter(
+        doc for shard in encoded.facts["shards"]["train"] for doc in shard["edge_documents"]
+    )
+    shared = [doc for doc, shards in edges.items() if shards > 1]
+    shards = list(enumerate(shard_files(encoded)))
+    tasks = min(max(len(shared), 1), MOST_MERGING_TASKS)
+    terms = _Terms(work.inputs["vocab"].facts["size"], shared, len(shards), tasks, work.folder)
+    rows = work.cluster.exchange(terms.scatter, shards, terms.merge, tasks, step="counting terms")
+    return {"rows": sum(rows), "documents": work.inputs["tokenize"].facts["documents"]}
+
+
+@dataclass(frozen=True)
+class _Terms:
+    size: int
+    shared: list[int]
+    shards: int
+    tasks: int
+    folder: Location
+
+    def scatter(self, numbered: tuple[int, Location]) -> Blocks:
+        """A block is how many rows were written here, and then the rows of shared documents."""
+        number, text = numbered[0], Sentences.read(numbered[1])
+        ones = np.ones(len(text.ids), np.int64)
+        cells = count_terms(text.doc_ids, text.offsets, text.ids, ones, self.size)
+        is_shared = np.isin(cells["doc_id"], self.shared)
+        written = self._write({name: column[~is_shared] for name, column in cells.items()}, number)
+        left = [column[is_shared] for column in cells.values()]
+        for task in {0, *(np.unique(left[0]) % self.tasks).tolist()}:
+            rows = left[0] % self.tasks == task
+            yield task, pack(np.array([written * (task == 0)]), *(column[rows] for column in left))
+
+    def merge(self, task: int, blocks: list[bytes]) -> int:
+        written, doc_ids, words, counts = unpack(blocks, np.int64, np.int64, np.int32, np.int64)
+        if not len(doc_ids):
+            return int(written.sum())
+        cells = count_terms(doc_ids, np.arange(len(doc_ids) + 1), words, counts, self.size)
+        return int(written.sum()) + self._write(cells, self.shards + task)
+
+    def _write(self, cells: dict[str, np.ndarray], number: int) -> int:
+        write_numbers(cells, self.folder / part_name(number))
+        return len(cells["doc_id"])

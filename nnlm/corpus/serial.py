@@ -1,0 +1,64 @@
+"""Reading files in this process as a run read its corpus, under the same error budget."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.corpus.files import SourceFile, list_files
+from nnlm.corpus.pieces import Piece
+from nnlm.corpus.reader import is_one_document, read_piece
+from nnlm.corpus.records import NotText, Reading, Records, UnreadableFile
+from nnlm.corpus.settings import InputSettings
+from nnlm.corpus.tally import EXAMPLES, Tally, describe_reject
+from nnlm.errors import NnlmError
+
+BATCH_BYTES = 16 << 20
+
+
+class SerialReader:
+    def __init__(self, run_settings: dict[str, Any]) -> None:
+        given = {name: run_settings[f"input.{name}"] for name in InputSettings.model_fields}
+        self._settings = InputSettings.checked(given)
+        self._reading = Reading.from_settings(self._settings)
+        self._tally = Tally()
+        self._examples: list[str] = []
+
+    def files(self, place: str) -> list[SourceFile]:
+        return list_files([place]).files
+
+    def read(self, file: SourceFile) -> Iterator[tuple[pa.ChunkedArray, np.ndarray, bool]]:
+        """Batches of texts, with their lines and whether the file is one document."""
+        for batches in self._in_groups(file):
+            texts = pa.chunked_array([batch.texts for batch in batches])
+            lines = np.concatenate([batch.lines for batch in batches])
+            yield texts, lines, is_one_document(file, self._reading)
+
+    def _in_groups(self, file: SourceFile) -> Iterator[list[Records]]:
+        held: list[Records] = []
+        try:
+            for batch in read_piece(Piece(file), self._reading):
+                self._tally.kept += len(batch.texts)
+                for reject in batch.rejects:
+                    self._tally.dropped[reject.reason] += reject.records
+                    self._examples = [*self._examples, describe_reject(file.source, reject)][
+                        :EXAMPLES
+                    ]
+                held.append(batch)
+                if sum(batch.texts.nbytes for batch in held) >= BATCH_BYTES:
+                    yield held
+                    held = []
+        except UnreadableFile as error:
+            if not isinstance(error, NotText) or file.named_format:
+                raise NnlmError(
+                    f"Cannot read {describe_reject(file.source, error.reject)}."
+                ) from None
+        else:
+            yield from [held] * bool(held)
+
+    def finish(self) -> dict[str, Any]:
+        """What was set aside. Fails if that is too much."""
+        if self._tally.is_past_budget(self._settings):
+            raise self._tally.budget_error(self._examples)
+        return {"dropped": dict(self._tally.dropped), "rejected_examples": self._examples}

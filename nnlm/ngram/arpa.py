@@ -1,0 +1,118 @@
+"""The model's rows as ARPA text.
+
+Every number takes nine bytes. The size of any rows' text is thus known before it is written, and
+tasks can write their shares of one file at the same time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from nnlm.compiled import copy_16_bytes, inline, kernel
+from nnlm.ngram.model_tables import ModelPart, ModelRows
+from nnlm.text.utf8 import string_buffers
+
+NUMBER_BYTES = 9
+FOOTER = b"\n\\end\\\n"
+CHUNK_ROWS = 1 << 14  # Their text stays in the cache until it is written.
+_SLOT = 16
+TAB, NEWLINE, BLANK, MINUS, DOT, ZERO = b"\t\n -.0"
+
+
+def header(rows_by_order: list[int]) -> bytes:
+    counts = "".join(f"ngram {order}={rows}\n" for order, rows in enumerate(rows_by_order, 1))
+    return f"\\data\\\n{counts}".encode()
+
+
+def heading(order: int) -> bytes:
+    return f"\n\\{order}-grams:\n".encode()
+
+
+def text_bytes(part: ModelPart, highest: int) -> int:
+    numbers = 2 if part.order < highest else 1
+    return part.token_bytes + part.rows * (part.order + numbers * (NUMBER_BYTES + 1))
+
+
+@kernel
+def total_length(words: np.ndarray, lengths: np.ndarray) -> int:
+    total = 0
+    for word in words:
+        total += lengths[np.uint32(word)]
+    return total
+
+
+class ArpaWriter:
+    def __init__(self, tokens: pa.Array, highest: int) -> None:
+        data, offsets = string_buffers(tokens.cast(pa.large_string()))
+        self._spellings = (_slots(data, offsets), data, offsets)
+        self._longest, self._highest = int(np.diff(offsets).max()), highest
+
+    def lines(self, rows: ModelRows) -> Iterator[np.ndarray]:
+        """Each chunk of bytes is good until the next one is asked for."""
+        order = len(rows.words)
+        text = np.empty(CHUNK_ROWS * (order * (self._longest + 1) + 2 * _SLOT), np.uint8)
+        for start in range(0, len(rows.log_probs), CHUNK_ROWS):
+            chunk = rows.take(slice(start, start + CHUNK_ROWS))
+            numbers = np.stack(chunk[1:] if order < self._highest else chunk[1:2])
+            yield text[: _format(np.stack(chunk.words), numbers, self._spellings, text)]
+
+
+@kernel
+def _slots(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Each token and a blank in a slot whose last byte is their length, or 0 if they do not fit."""
+    slots = np.zeros((len(offsets) - 1, _SLOT), np.uint8)
+    for word in range(len(slots)):
+        length = offsets[word + 1] - offsets[word]
+        if length < _SLOT - 1:
+            for at in range(length):
+                slots[word, at] = data[offsets[word] + at]
+            slots[word, length], slots[word, -1] = BLANK, length + 1
+    return slots.ravel()
+
+
+@kernel
+def _format(
+    words: np.ndarray, numbers: np.ndarray, spellings: tuple[np.ndarray, ...], text: np.ndarray
+) -> int:
+    slots, data, offsets = spellings
+    at = 0
+    for row in range(words.shape[1]):
+        at = _write_number(numbers[0, row], text, at, TAB)
+        for place in range(len(words)):
+            word = np.uint32(words[place, row])
+            copy_16_bytes(text, at, slots, word * _SLOT)
+            length = slots[np.uint64(word * _SLOT + _SLOT - 1)]
+            at += length
+            if length == 0:
+                for byte in range(offsets[word], offsets[word + 1]):
+                    text[at], at = data[byte], at + 1
+                text[at], at = BLANK, at + 1
+        text[np.uint64(at - 1)] = NEWLINE if len(numbers) == 1 else TAB
+        if len(numbers) == 2:
+            at = _write_number(numbers[1, row], text, at, NEWLINE)
+    return at
+
+
+_TRIPLES = np.frombuffer("".join(f"{n:03d} " for n in range(1000)).encode(), np.uint8).reshape(
+    -1, 4
+)
+
+
+@inline
+def _write_number(value: float, text: np.ndarray, at: int, after: int) -> int:
+    """As -1.234567, or from -10 on as -12.34567. The value is 0 or less."""
+    digits = np.uint32(min(-np.float64(value), 99.0) * 1e6 + 0.5)
+    is_long = digits >= 10_000_000
+    digits = np.uint32(digits // 10) if is_long else digits
+    whole, upper, lower = digits // 1_000_000, digits // 1000 % 1000, digits % 1000
+    start = np.uint64(at)
+    text[start], text[start + np.uint64(1)] = MINUS, ZERO + whole
+    for place in range(3):
+        text[start + np.uint64(3 + place)] = _TRIPLES[np.uint32(upper), place]
+        text[start + np.uint64(6 + place)] = _TRIPLES[np.uint32(lower), place]
+    text[start + np.uint64(2)] = DOT
+    if is_long:
+        text[at + 2], text[at + 3] = text[at + 3], DOT
+    text[start + np.uint64(NUMBER_BYTES)] = after
+    return at + NUMBER_BYTES + 1
