@@ -1,0 +1,59 @@
+"""Larger corpora made from one real one, with new n-grams and new words in each copy."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import nnlm
+from nnlm.corpus.files import list_files
+from nnlm.corpus.pieces import Piece
+from nnlm.corpus.reader import read_piece
+from nnlm.corpus.records import Reading
+
+SWAPPED_SHARE = 0.15
+RARE_COUNT, RENAMED_SHARE = 2, 0.5
+
+
+def read_texts(corpus: Path) -> pa.ChunkedArray:
+    (file,) = list_files([str(corpus)]).files
+    batches = read_piece(Piece(file), Reading(None, None, ["text"], "line"))
+    return pa.chunked_array([batch.texts for batch in batches])
+
+
+def enlarged(corpus: Path, copies: int, folder: Path, *, spaced: bool = True) -> Path:
+    """A sentence on each line, as tokens or as raw text. The first copy is the corpus itself.
+
+    In each further one, 15% of the tokens become a word of about the same frequency, and half of
+    the rarest words get a new spelling. The draws are seeded.
+    """
+    file = folder / f"{corpus.name.partition('.')[0]}-{copies}x.{'tok' if spaced else 'txt'}"
+    if file.exists():
+        return file
+    tokens, _ = nnlm.Tokenizer().encode(read_texts(corpus))
+    words, ids = tokens.values.dictionary, tokens.values.indices.to_numpy()
+    counts = np.bincount(ids, minlength=len(words))
+    by_rank = np.argsort(-counts, kind="stable")
+    words, counts, ids = words.take(by_rank), counts[by_rank], np.argsort(by_rank)[ids]
+    with file.with_suffix(".part").open("wb") as sink:
+        for copy in range(copies):
+            spelled, drawn = _varied(words, counts, ids, copy) if copy else (words, ids)
+            if not spaced:  # Raw Chinese has spaces only beside Latin words.
+                spelled = pc.replace_substring_regex(spelled, r"([!-~])$", r"\1 ")
+            sentences = pa.LargeListArray.from_arrays(tokens.sentence_offsets, spelled.take(drawn))
+            lines = pc.binary_join(sentences, pa.scalar(" " * spaced, pa.large_string()))
+            sink.write("\n".join([*lines.to_pylist(), ""]).encode())
+    return file.with_suffix(".part").rename(file)
+
+
+def _varied(
+    words: pa.Array, counts: np.ndarray, ids: np.ndarray, seed: int
+) -> tuple[pa.Array, np.ndarray]:
+    random = np.random.default_rng(seed)
+    ids, swapped = ids.copy(), np.flatnonzero(random.random(len(ids)) < SWAPPED_SHARE)
+    ranks = (ids[swapped] + 10) * np.exp(random.normal(0, 0.5, len(swapped))) - 10
+    ids[swapped] = np.abs(ranks).astype(np.int64) % len(words)
+    renamed = (counts <= RARE_COUNT) & (random.random(len(words)) < RENAMED_SHARE)
+    suffix, nothing = (pa.scalar(text, words.type) for text in (chr(ord("甲") + seed), ""))
+    return pc.if_else(renamed, pc.binary_join_element_wise(words, suffix, nothing), words), ids
