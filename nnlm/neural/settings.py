@@ -10,6 +10,7 @@ from nnlm.section import Place, Section
 NOT_IN_RECIPE = (
     "train.processes",
     "train.device",
+    "train.torchrun",
     "train.warm_start",
     "train.checkpoint_minutes",
 )
@@ -37,14 +38,20 @@ class TrainSettings(Section):
     """The peak learning rate. By default the preset and the batch size decide."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """The share of activations dropped in training. By default it grows with the epochs."""
+    candidates: int | None = Field(None, ge=2)
+    """Words in each step's sampled softmax. The vocabulary's size or more gives the full one."""
     max_minutes: float | None = Field(None, gt=0)
     """A time budget. The learning rate falls faster if needed, so the model is finished in time."""
     seed: int = Field(0, ge=0)
     """Decides the first weights, the order of the text and all sampling."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes the GPUs where there are any."""
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` multiplies in bfloat16 where the hardware does. Weights are always float32."""
     processes: int | None = Field(None, ge=1)
     """Training processes on each machine. By default one per GPU, or as suits the CPU."""
+    torchrun: list[str] = []
+    """Arguments for `torchrun`, to train across machines with this one as the first node."""
     warm_start: Place | None = None
     """An earlier output or run whose weights training starts from, matching words by token."""
     checkpoint_minutes: float = Field(5.0, ge=0)

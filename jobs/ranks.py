@@ -1,0 +1,160 @@
+"""Starts the training processes on this machine and watches them until all have ended."""
+
+import ctypes
+import json
+import logging
+import os
+import queue
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from nnlm.errors import NnlmError, TransientError
+from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
+from nnlm.progress import Progress
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+
+log = logging.getLogger(__name__)
+
+RANK_MODULE = "nnlm.neural.rank"
+# -P keeps the working folder off the module path, where a user's package could shadow ours.
+PYTHON = (sys.executable, "-P")
+# Below this, starting a second process and talking to it cost more than it brings.
+TOKENS_PER_CPU_RANK = 4_000_000
+MOST_CPU_RANKS = 4
+
+Events = queue.SimpleQueue[dict[str, Any]]
+Launch = tuple[list[str], dict[str, str]]
+
+
+def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
+    """Train, and return the outcome. The first rank to fail ends all, and its error is raised."""
+    job.outcome.remove()
+    job_file.write_bytes(job.model_dump_json().encode())
+    events: Events = queue.SimpleQueue()
+    with ExitStack() as stack:
+        if job.train.torchrun:
+            launches = {"torchrun": _torchrun_launch(job, job_file)}
+        else:
+            meeting = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rendezvous")
+            launches = _local_launches(job, job_file, meeting)
+        for name, launch in launches.items():
+            stack.enter_context(_supervised(name, launch, events))
+        _follow(events, len(launches), progress)
+    return job.outcome.read_json()
+
+
+def _torchrun_launch(job: Job, job_file: Location) -> Launch:
+    entry = ["-m", RANK_MODULE, str(job_file)]
+    log.info("On each other machine, run: torchrun [its arguments] %s", shlex.join(entry))
+    command = [*PYTHON, "-m", "torch.distributed.run", *job.train.torchrun, *entry, "--supervised"]
+    return command, {"PYTHONSAFEPATH": "1"}
+
+
+def _local_launches(job: Job, job_file: Location, meeting: Path) -> dict[str, Launch]:
+    command = [*PYTHON, "-m", RANK_MODULE, str(job_file), "--supervised"]
+    size = job.train.processes or _default_processes(job)
+    shared = {"OMP_NUM_THREADS": str(max(1, _cores() // size))}
+    if size == 1:
+        return {"Training rank 0": (command, shared)}
+    # Ranks meet in a file, since torch's TCP store listens on every interface.
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    shared |= {
+        RENDEZVOUS_VARIABLE: f"file://{meeting}",
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "WORLD_SIZE": str(size),
+        "LOCAL_WORLD_SIZE": str(size),
+    }
+    return {
+        f"Training rank {rank}": (command, shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
+        for rank in range(size)
+    }
+
+
+def _default_processes(job: Job) -> int:
+    if job.train.device != "cpu" and (gpus := _gpu_count()):
+        return gpus
+    tokens = sum(map(sum, job.shards["train"].values()))
+    return max(1, min(_cores(), MOST_CPU_RANKS, tokens // TOKENS_PER_CPU_RANK))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _gpu_count() -> int:
+    """Loads torch only where there is a driver to ask."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count()
+
+
+@contextmanager
+def _supervised(name: str, launch: Launch, events: Events) -> Iterator[None]:
+    """A rank holds the far end of a pipe and exits when it closes, so none outlives us."""
+    command, variables = launch
+    inherited = {key: value for key, value in os.environ.items() if key != "WORLD_SIZE"}
+    with subprocess.Popen(
+        command,
+        env=inherited | variables,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        listener = threading.Thread(target=_listen, args=(name, process, events), daemon=True)
+        listener.start()
+        try:
+            yield
+        finally:
+            process.terminate()
+            listener.join(timeout=5)
+            process.kill()
+
+
+def _listen(name: str, process: subprocess.Popen[bytes], events: Events) -> None:
+    last_words = ""
+    for line in process.stdout or ():
+        try:
+            events.put(dict(json.loads(line)))
+        except (ValueError, TypeError):
+            last_words = line.decode(errors="replace").strip() or last_words
+            events.put({"log": f"{name}: {last_words}"})
+    code = process.wait()
+    if code < 0:
+        hint = " The system may have run out of memory." if code == -signal.SIGKILL else ""
+        events.put({"failure": f"{name} was killed by {signal.Signals(-code).name}.{hint}"})
+    elif code:
+        events.put({"failure": f"{name} ended with status {code}: {last_words}"})
+    else:
+        events.put({"ended": name})
+
+
+def _follow(events: Events, running: int, progress: Progress) -> None:
+    while running:
+        match events.get():
+            case {"progress": figures}:
+                progress(*figures)
+            case {"log": message}:
+                log.info("%s", message)
+            case {"ended": _}:
+                running -= 1
+            case {"refusal": message}:
+                raise NnlmError(message)
+            case {"failure": message, **rest}:
+                log.error("%s\n%s", message, rest.get("trace", ""))
+                raise TransientError(f"{message} The next run resumes from the last checkpoint.")

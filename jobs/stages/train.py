@@ -1,0 +1,48 @@
+"""Trains the neural model on the windows."""
+
+import logging
+
+from jobs.ranks import run_ranks
+from jobs.stage import Work
+from nnlm.errors import NnlmError
+from nnlm.neural.job import Job
+from nnlm.store.location import Location
+from nnlm.store.record import Facts, Record
+from nnlm.store.runs import open_run
+from nnlm.store.tables import part_name
+
+log = logging.getLogger(__name__)
+
+
+def build(work: Work) -> Facts:
+    windows, earlier = work.inputs["windows"], _earlier_stages(work)
+    job = Job(
+        model=work.settings.model,
+        train=work.settings.train,
+        vocab=work.inputs["vocab"].folder / part_name(0),
+        windows=windows.folder,
+        shards=windows.facts["shards"],
+        folder=work.folder,
+        scratch=work.scratch,
+        warm_model=earlier["train"].folder if earlier else None,
+        warm_vocab=earlier["vocab"].folder / part_name(0) if earlier else None,
+    )
+    # The shelf has the same path in every run, so other machines can be told it in advance.
+    return run_ranks(job, work.shelf / "job.json", work.progress)
+
+
+def _earlier_stages(work: Work) -> dict[str, Record]:
+    """The stages of the run to start from, if there is one."""
+    place = work.settings.train.warm_start
+    if place is None:
+        return {}
+    try:
+        stages = open_run(place).stages
+        if "train" not in stages:
+            raise NnlmError(f"train.warm_start: {place} has no neural model. Name a run that has.")
+    except NnlmError:
+        if Location.parse(place) != Location.parse(work.settings.output or ""):
+            raise
+        log.info("Nothing to start from yet: this is the output's first model")
+        return {}
+    return stages

@@ -1,0 +1,65 @@
+"""Cuts the encoded text into the shards that training reads, one Spark task per shard."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jobs.stage import Work
+from nnlm.neural.plan import context_of
+from nnlm.neural.windows import targets_of, write_shard
+from nnlm.sentences import Sentences
+from nnlm.store.location import Location
+from nnlm.store.record import Facts
+from nnlm.store.tables import part_name, read_arrow
+
+SPLITS = ("train", "valid")
+
+
+@dataclass(frozen=True)
+class _Task:
+    split: str
+    name: str
+    folder: Location
+    context: int
+    text: Location
+    earlier: list[Location]
+    """The shards before it that its first windows may reach into."""
+    repeated: Location | None
+
+
+def build(work: Work) -> Facts:
+    tasks = [task for split in SPLITS for task in _tasks(work, split)]
+    shards: dict[str, dict[str, list[int]]] = {split: {} for split in SPLITS}
+    for task, blocks in zip(tasks, work.cluster.map(_cut, tasks, step="cutting"), strict=True):
+        shards[task.split][task.name] = blocks
+    tokens = {split: sum(map(sum, shards[split].values())) for split in SPLITS}
+    return {"context": context_of(work.settings.model), "tokens": tokens, "shards": shards}
+
+
+def _tasks(work: Work, split: str) -> list[_Task]:
+    encoded, context = work.inputs["encode"], context_of(work.settings.model)
+    shards = [shard for shard in encoded.facts["shards"][split] if shard["sentences"]]
+    starts = np.cumsum([0, *(shard["tokens"] for shard in shards)])
+    files = [encoded.folder / shard["file"] for shard in shards]
+    return [
+        _Task(
+            split=split,
+            name=f"{split}/{part_name(index)}",
+            folder=work.folder,
+            context=context,
+            text=files[index],
+            earlier=files[np.searchsorted(starts[1:], starts[index] - context, "right") : index],
+            repeated=None if split == "train" else work.inputs["heldout"].folder / shard["file"],
+        )
+        for index, shard in enumerate(shards)
+    ]
+
+
+def _cut(task: _Task) -> list[int]:
+    sentences = Sentences.read(task.text)
+    repeated = task.repeated and read_arrow(task.repeated)["repeated"].to_numpy()
+    earlier = [] if sentences.opens[0] else task.earlier
+    before = np.concatenate([np.empty(0, np.int32), *(Sentences.read(f).stream() for f in earlier)])
+    targets = targets_of(sentences, repeated)
+    file = task.folder / task.name
+    return write_shard(sentences.stream(), targets, before, file, context=task.context)

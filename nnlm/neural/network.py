@@ -1,0 +1,166 @@
+"""The model family. A network reads the window before each target and forms a query, whose dot
+product with a word's output row, plus that word's bias, is the word's logit.
+
+Shapes: P pieces, C context, L targets in a piece, B = P * L, S places that a piece reads.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nnlm.neural.plan import Shape
+from nnlm.neural.repeats import ORDERS, find_repeats
+from nnlm.neural.softmax import Candidates, log_normalisers, sampled_log_probs
+from nnlm.neural.table import Table
+from nnlm.special import BOS
+
+RECENT_WORDS = 3
+BAG_REACH = 32
+BAG_DECAYS = (0.7, 0.95)
+
+
+class Reading(NamedTuple):
+    queries: Tensor
+    """[B, width]"""
+    target_rows: Tensor
+    """[B, width], the output rows of the targets."""
+    softmax_share: Tensor | None = None
+    """[B], what the caches leave to the softmax, in a network that has them."""
+    cached: Tensor | None = None
+    """[B], the probability that the caches give the target, times their shares."""
+
+    def blend(self, log_probs: Tensor) -> Tensor:
+        if self.softmax_share is None or self.cached is None:
+            return log_probs
+        return torch.addcmul(self.cached, self.softmax_share, log_probs.exp()).log()
+
+
+class Network(nn.Module):
+    def __init__(self, shape: Shape, spread: float) -> None:
+        super().__init__()
+        self.shape = shape
+        self.words = Table(torch.randn(shape.vocab_size, shape.embedding_dim) * spread)
+        self.bias = Table(torch.zeros(shape.vocab_size, 1))
+
+    @property
+    def output_table(self) -> Table:
+        return self.words
+
+    def read(self, ids: Tensor) -> Reading:
+        """`ids` is [P, C + L]."""
+        raise NotImplementedError
+
+    def adapt(self, counts: Tensor) -> None:
+        """Start from what the words' frequencies tell."""
+        self.bias.weight[:, 0] = (counts + 1).log() - (counts + 1).log().mean()
+
+    def forward(self, ids: Tensor, candidates: Candidates) -> Tensor:
+        """[P, L], estimates of the log probabilities, for training."""
+        reading, targets = self.read(ids), ids[:, self.shape.context :].flatten()
+        scores = (reading.queries * reading.target_rows).sum(1) + self.bias(targets)[:, 0]
+        rivals, bias = self.output_table(candidates.ids), self.bias(candidates.ids)[:, 0]
+        log_probs = sampled_log_probs(reading.queries, targets, scores, candidates, rivals, bias)
+        return reading.blend(log_probs).view(len(ids), -1)
+
+    @torch.no_grad()
+    def log_probs(self, ids: Tensor, wanted: Tensor) -> Tensor:
+        """The exact log probabilities of the targets where `wanted` [P, L] is true."""
+        keep, bias = wanted.flatten(), self.bias.weight[:, 0]
+        reading = Reading(*(part if part is None else part[keep] for part in self.read(ids)))
+        scores = (reading.queries * reading.target_rows).sum(1)
+        scores += bias[ids[:, self.shape.context :][wanted]]
+        normalisers = log_normalisers(reading.queries, self.output_table.weight, bias)
+        return reading.blend(scores - normalisers)
+
+
+class ClassicNetwork(Network):
+    """Bengio et al. 2003, equation 1; with ReLU in place of tanh, the classroom form."""
+
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        classroom = shape.preset == "tutorial"
+        super().__init__(shape, spread=1.0 if classroom else 0.1)
+        inputs = shape.context * shape.embedding_dim
+        activation = nn.ReLU() if classroom else nn.Tanh()
+        self.hidden = nn.Sequential(nn.Linear(inputs, shape.hidden_dim), activation)
+        self.dropout = nn.Dropout(dropout)
+        width = shape.hidden_dim + inputs * shape.direct
+        self.outputs = Table((torch.rand(shape.vocab_size, width) * 2 - 1) * width**-0.5)
+
+    @property
+    def output_table(self) -> Table:
+        return self.outputs
+
+    def read(self, ids: Tensor) -> Reading:
+        context = self.shape.context
+        distances = torch.arange(context, 0, -1, device=ids.device)
+        known = distances <= passage_depths(ids)[:, context:, None]
+        windows = ids.unfold(1, context, 1)[:, :-1].where(known, BOS)
+        inputs = self.dropout(self.words(windows).flatten(2).flatten(0, 1))
+        queries = self.dropout(self.hidden(inputs))
+        if self.shape.direct:
+            queries = torch.cat([queries, inputs], 1)
+        return Reading(queries, self.outputs(ids[:, context:].flatten()))
+
+
+class DefaultNetwork(Network):
+    """The last words and fading sums of more, through a gated layer; tied rows; caches."""
+
+    pattern: Tensor
+    salience: Tensor
+
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__(shape, spread=0.1)
+        self.reach = min(BAG_REACH, shape.context)
+        width, slots = shape.embedding_dim, RECENT_WORDS + len(BAG_DECAYS)
+        self.hidden = nn.Linear(slots * width, 2 * shape.hidden_dim)
+        self.query = nn.Linear(shape.hidden_dim, width)
+        self.shares = nn.Linear(shape.hidden_dim, 1 + ORDERS)
+        self.evidence = nn.Linear(ORDERS, 1 + ORDERS)
+        self.dropout = nn.Dropout(dropout)
+        self.register_buffer("salience", torch.ones(shape.vocab_size))
+
+    def adapt(self, counts: Tensor) -> None:
+        super().adapt(counts)
+        self.salience.copy_((1e-3 * counts.sum() / (counts + 1)).sqrt().clamp(max=1))
+
+    def read(self, ids: Tensor) -> Reading:
+        context, depths = self.shape.context, passage_depths(ids)
+        near = ids[:, context - self.reach :]
+        rows = self.words(near)
+        slots = self._slot_weights(near, depths[:, context:]).to(rows.dtype) @ rows
+        inputs = self.dropout(slots.view(-1, self.hidden.in_features))
+        hidden = self.dropout(F.glu(self.hidden(inputs * 4)))
+        queries = self.query(hidden) + inputs[:, -self.shape.embedding_dim :]
+        repeats = find_repeats(ids, depths, context)
+        support = repeats.support.flatten(0, 1)
+        votes = (self.shares(hidden) + self.evidence((support + 0.01).log())).float()
+        shares = votes.masked_fill(F.pad(support == 0, (1, 0)), -torch.inf).softmax(1)
+        cached = (shares[:, 1:] * repeats.probs.flatten(0, 1)).sum(1)
+        return Reading(queries, rows[:, self.reach :].flatten(0, 1), shares[:, 0], cached)
+
+    def _slot_weights(self, near: Tensor, depths: Tensor) -> Tensor:
+        """[P, L * slots, S]: how much each place adds to each slot of each target."""
+        places = torch.arange(near.shape[1], device=near.device)
+        distances = places[self.reach :, None] - places
+        inside = (distances > 0) & (distances <= self.reach)
+        known = inside & (distances <= depths[:, :, None] + 1)
+        salience = self.salience[near][:, None]
+        recent = [(distances == n + 1) & known for n in range(RECENT_WORDS)]
+        bags = [
+            known * salience * (decay ** (distances - 1).clamp(min=0) * (1 - decay**2) ** 0.5)
+            for decay in BAG_DECAYS
+        ]
+        return torch.stack([*recent, *bags], 2).flatten(1, 2)
+
+
+def passage_depths(ids: Tensor) -> Tensor:
+    """For each place, how many places before it come after the last `<s>`."""
+    places = torch.arange(ids.shape[1], device=ids.device)
+    openings = torch.where(ids == BOS, places + 1, 0).cummax(1).values
+    return places - openings
+
+
+def build_network(shape: Shape, dropout: float = 0.0) -> Network:
+    return (DefaultNetwork if shape.preset == "default" else ClassicNetwork)(shape, dropout)

@@ -1,0 +1,113 @@
+"""The output layer: a sampled softmax to train with, and the exact one for all that is reported.
+
+Shapes: B targets, K candidates, W the width of a query.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nnlm.special import BOS
+
+SAMPLING_POWER = 0.75
+QUERIES_PER_TILE = 512
+WORDS_PER_TILE = 512
+
+
+class Candidates(NamedTuple):
+    ids: Tensor
+    """[K]: `<s>`, which is never predicted and lends its column to the target, then rising ids."""
+    log_chances: Tensor
+    """[K], the log of the probability with which each was drawn."""
+
+
+class Sampler:
+    """Systematic sampling: no word comes twice, and frequent words come every time."""
+
+    def __init__(self, counts: np.ndarray, size: int, device: torch.device) -> None:
+        draws = min(size, len(counts)) - 1
+        chances = _inclusion_chances(counts, draws)
+        self._log_chances = torch.tensor(chances, device=device).clamp(min=1e-30).log().float()
+        self._ends = torch.tensor(np.cumsum(chances), device=device)
+        self._marks = torch.arange(draws, dtype=torch.float64, device=device)
+
+    def draw(self, phase: Tensor) -> Candidates:
+        """`phase` is uniform between 0 and 1, clear of both ends."""
+        drawn = torch.searchsorted(self._ends, self._marks + phase)
+        ids = torch.nn.functional.pad(drawn, (1, 0), value=BOS)
+        return Candidates(ids, self._log_chances[ids])
+
+
+def _inclusion_chances(counts: np.ndarray, draws: int) -> np.ndarray:
+    """In proportion to a power of the count, but at most 1, and adding up to `draws`."""
+    weights = (counts + 1.0) ** SAMPLING_POWER
+    weights[BOS] = 0
+    falling = np.sort(weights)[::-1]
+    # With the first n words certain, this factor spreads the other draws over the rest.
+    factors = (draws - np.arange(draws)) / np.cumsum(falling[::-1])[::-1][:draws]
+    certain = np.argmax(factors * falling[:draws] <= 1 + 1e-12)
+    return np.minimum(1, weights * factors[certain])
+
+
+def sampled_log_probs(
+    queries: Tensor,
+    targets: Tensor,
+    scores: Tensor,
+    candidates: Candidates,
+    rivals: Tensor,
+    bias: Tensor,
+) -> Tensor:
+    """The targets' log probabilities, with the normaliser estimated from the candidates.
+
+    `scores` [B] are the targets' logits; `rivals` [K, W] and `bias` [K] are the candidates' rows.
+    Each candidate stands for 1 / chance words (Jean et al. 2015).
+    """
+    ids = candidates.ids
+    column = torch.searchsorted(ids[1:], targets).add_(1).clamp_(max=len(ids) - 1)
+    own_column = column * (ids[column] == targets)
+    offsets = (bias - candidates.log_chances).to(queries.dtype)
+    return _SampledSoftmax.apply(queries, scores, rivals, offsets, own_column)
+
+
+class _SampledSoftmax(torch.autograd.Function):
+    """Written out, so that the [B, K] matrix is passed over once instead of six times."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, queries: Tensor, scores: Tensor, rivals: Tensor, offsets: Tensor, own: Tensor
+    ) -> Tensor:
+        logits = torch.addmm(offsets, queries, rivals.T)
+        logits.scatter_(1, own[:, None], -torch.inf)
+        logits[:, 0] = scores
+        shares = logits.softmax(1, dtype=logits.dtype)
+        target_shares = shares[:, 0].to(torch.float32, copy=True)
+        shares[:, 0].zero_()
+        ctx.save_for_backward(queries, rivals, shares, target_shares)
+        return target_shares.log()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        queries, rivals, shares, target_shares = ctx.saved_tensors
+        pull = -gradient[:, None].to(shares.dtype)
+        return (
+            (shares @ rivals).mul_(pull),
+            gradient * (1 - target_shares),
+            shares.T @ (queries * pull),
+            (pull.T @ shares)[0],
+            None,
+        )
+
+
+def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """[B], the log of the sum of exp(logit) over every word but `<s>`, in cache-sized tiles."""
+    bias = bias.clone()
+    bias[BOS] = -torch.inf
+    words = WORDS_PER_TILE * (64 if queries.is_cuda else 1)
+    tiles = list(zip(weight.split(words), bias.split(words), strict=True))
+    parts = [
+        torch.stack([torch.addmm(b, some, w.T).logsumexp(1) for w, b in tiles]).logsumexp(0)
+        for some in queries.split(QUERIES_PER_TILE * (8 if queries.is_cuda else 1))
+    ]
+    return torch.cat(parts)

@@ -1,0 +1,143 @@
+"""One training step, the same for one rank or many, on a CPU or a GPU.
+
+DDP averages the gradients of the dense layers. The tables' gradients travel as (id, row) pairs in
+one all-gather of fixed size, which both gloo and NCCL can do and a CUDA graph can hold.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nnlm.neural.loader import Batch
+from nnlm.neural.network import Network
+from nnlm.neural.plan import Plan
+from nnlm.neural.rows import RowOptimizer
+from nnlm.neural.softmax import Sampler
+from nnlm.neural.table import Table
+from nnlm.neural.team import Team
+
+ROW_RATE_FACTOR = 30.0
+# DDP times its first ten steps on the host, which a graph cannot record.
+STEPS_BEFORE_CAPTURE = 12
+
+
+class Stepper:
+    def __init__(
+        self, network: Network, plan: Plan, counts: np.ndarray, team: Team, *, bfloat16: bool
+    ) -> None:
+        self.network, self.team, self.bfloat16 = network, team, bfloat16
+        self.loss = torch.zeros((), dtype=torch.float64, device=team.device)
+        """This rank's summed loss since it was last cleared."""
+        self._plan = plan
+        self._rate = torch.zeros((), device=team.device)
+        self._phase = torch.zeros((), dtype=torch.float64, device=team.device)
+        self._sampler = Sampler(counts, plan.candidates, team.device)
+        self._dense = _dense_optimizer(network, plan, self._rate)
+        self._tables = {
+            name: (table, RowOptimizer(table.weight, adaptive=not plan.plain_sgd))
+            for name, table in network.named_children()
+            if isinstance(table, Table)
+        }
+        self._model: nn.Module = network
+        if team.backend:
+            self._model = nn.parallel.DistributedDataParallel(
+                network, broadcast_buffers=False, gradient_as_bucket_view=True
+            )
+        self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
+        self._steps = 0
+
+    def step(self, batch: Batch, rate: float, seed: tuple[int, int]) -> None:
+        """All randomness comes from `seed`, so a resumed run needs no generator's state."""
+        phase, *noise = np.random.SeedSequence(seed).generate_state(1 + self.team.size).tolist()
+        self._generator().manual_seed(noise[self.team.rank])
+        self._phase.fill_(1e-6 + phase / 2**32 * (1 - 2e-6))
+        self._rate.fill_(rate)
+        self._steps += 1
+        if self._steps == STEPS_BEFORE_CAPTURE and self._can_capture():
+            self._capture(batch)
+        if self._graph is None:
+            self._learn(batch)
+            return
+        graph, recorded = self._graph
+        for slot, value in zip(recorded, batch, strict=True):
+            slot.copy_(value)
+        graph.replay()
+
+    def state(self) -> dict[str, Tensor]:
+        """What the optimisers remember."""
+        state = {f"rows.{name}": rows.energy for name, (_, rows) in self._tables.items()}
+        for index, moments in self._dense.state_dict()["state"].items():
+            state |= {f"dense.{index}.{name}": value for name, value in moments.items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        parameters = list(self.network.parameters())
+        for key, value in state.items():
+            kind, owner, *name = key.split(".")
+            if kind == "rows":
+                self._tables[owner][1].energy.copy_(value)
+            else:
+                self._dense.state[parameters[int(owner)]][name[0]] = value.to(self.team.device)
+
+    def _learn(self, batch: Batch) -> None:
+        with self._precision():
+            log_probs = self._model(batch.ids, self._sampler.draw(self._phase))
+        loss = -log_probs.where(batch.targets, 0).sum()
+        # DDP divides by the number of ranks, and a step is to follow the sum over the batch.
+        (loss * self.team.size).backward()
+        self.loss += loss.detach()
+        self._dense.step()
+        self._dense.zero_grad()
+        self._update_tables()
+
+    def _update_tables(self) -> None:
+        own = [part for table, _ in self._tables.values() for part in table.take_gradients()]
+        everyone = (part.flatten(0, 1) for part in self.team.gather(own))
+        rate = self._rate if self._plan.plain_sgd else self._rate * ROW_RATE_FACTOR
+        for _, rows in self._tables.values():
+            rows.step(next(everyone), next(everyone), rate, 1 / self.team.size)
+
+    def _precision(self) -> AbstractContextManager[object]:
+        if not self.bfloat16:
+            return nullcontext()
+        return torch.autocast(self.team.device.type, torch.bfloat16, cache_enabled=False)
+
+    def _generator(self) -> torch.Generator:
+        device = self.team.device
+        return (
+            torch.cuda.default_generators[device.index]
+            if device.type == "cuda"
+            else torch.default_generator
+        )
+
+    def _can_capture(self) -> bool:
+        return self.team.device.type == "cuda" and self.team.backend != "gloo"
+
+    def _capture(self, batch: Batch) -> None:
+        """Record the step's few hundred kernels, collectives included, to launch them as one."""
+        graph, recorded = torch.cuda.CUDAGraph(), Batch(*(part.clone() for part in batch))
+        stream = torch.cuda.current_stream()
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            self._learn(recorded)
+        self._graph = graph, recorded
+
+
+def _dense_optimizer(network: Network, plan: Plan, rate: Tensor) -> torch.optim.Optimizer:
+    if plan.plain_sgd:
+        return torch.optim.SGD(network.parameters(), lr=rate, fused=True)
+    return torch.optim.AdamW(
+        network.parameters(),
+        lr=rate,
+        betas=(0.9, 0.99),
+        weight_decay=plan.weight_decay,
+        fused=True,
+        capturable=rate.is_cuda,
+    )
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()

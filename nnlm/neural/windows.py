@@ -1,0 +1,88 @@
+"""The training shards: long runs of ids, each with its left context, so that a window is a slice.
+
+A row has `ids` (the context, then `RUN_LENGTH` more) and as many `targets`, true for the ids to
+predict. `<s>` fills what lies beyond the text. A model never looks past a `<s>`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nnlm.sentences import Sentences
+from nnlm.special import BOS, EOS
+from nnlm.store.location import Location
+from nnlm.store.tables import write_parquet
+
+RUN_LENGTH = 4096
+RUNS_PER_BLOCK = 32
+
+
+@dataclass(frozen=True)
+class Block:
+    """A row group of a shard: the unit in which the loader shuffles and reads."""
+
+    file: Location
+    index: int
+    tokens: int
+
+
+def cut_runs(
+    stream: np.ndarray, targets: np.ndarray, before: np.ndarray, *, context: int, length: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ids and targets, both [runs, context + length]. `before` is the text left of `stream`."""
+    before = before[-context:]
+    padding = -len(stream) % length
+    ids = np.pad(
+        np.concatenate([before, stream]).astype(np.int32),
+        (context - len(before), padding),
+        constant_values=BOS,
+    )
+    own_targets = np.pad(targets, (0, padding)).reshape(-1, length)
+    runs = sliding_window_view(ids, context + length)[::length]
+    return runs, np.pad(own_targets, ((0, 0), (context, 0)))
+
+
+def targets_of(sentences: Sentences, skipped: np.ndarray | None = None) -> np.ndarray:
+    """Which places of the sentences' stream are predicted. `skipped` has a flag per sentence."""
+    stream = sentences.stream()
+    if skipped is None:
+        return stream != BOS
+    ends = stream == EOS
+    return (stream != BOS) & ~skipped[np.cumsum(ends) - ends]
+
+
+def write_shard(
+    stream: np.ndarray, targets: np.ndarray, before: np.ndarray, file: Location, *, context: int
+) -> list[int]:
+    """Returns the number of targets in each block."""
+    ids, flags = cut_runs(stream, targets, before, context=context, length=RUN_LENGTH)
+    columns = {
+        name: pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
+        for name, values in (("ids", ids), ("targets", flags))
+    }
+    write_parquet(pa.table(columns), file, row_group_size=RUNS_PER_BLOCK, use_dictionary=False)
+    return np.add.reduceat(flags.sum(1), np.arange(0, len(flags), RUNS_PER_BLOCK)).tolist()
+
+
+def list_blocks(folder: Location, shards: dict[str, list[int]]) -> list[Block]:
+    """`shards` holds what `write_shard` returned, by file name. Blocks without targets drop out."""
+    return [
+        Block(folder / name, index, tokens)
+        for name, sizes in shards.items()
+        for index, tokens in enumerate(sizes)
+        if tokens
+    ]
+
+
+def read_block(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """Ids and targets, both [runs, context + RUN_LENGTH]."""
+    with block.file.open() as source:
+        table = pq.ParquetFile(source).read_row_group(block.index, use_threads=False)
+    ids, targets = (
+        column.combine_chunks().flatten().to_numpy(zero_copy_only=False).reshape(len(table), -1)
+        for column in table.columns
+    )
+    return ids, targets
