@@ -8,11 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.compiled import kernel, prefetch
 from nnlm.counts.blocks import pack
 from nnlm.counts.ranges import SECOND_BITS, Ranges, group_by_task
 from nnlm.sentences import Sentences
 from nnlm.special import BOS, EOS
+
+_AHEAD = 32
 
 
 def sample_keys(sentences: Sentences, order: int, rate: float) -> np.ndarray:
@@ -54,6 +56,7 @@ def _keyed(
 def _windows_at(stream: np.ndarray, places: np.ndarray, order: int) -> np.ndarray:
     windows = np.empty((len(places), order), np.int32)
     for row in range(len(places)):
+        prefetch(stream, places[min(row + _AHEAD, len(places) - 1)] - 1)
         for back in range(1, order):
             windows[row, back - 1] = stream[np.uint32(places[row] - back)]
         windows[row, order - 1] = stream[places[row]]

@@ -15,7 +15,7 @@ from nnlm.text.characters import FIRST_HAN, LAST_HAN
 from nnlm.text.rules import Entry
 from nnlm.text.trie import build_trie
 
-LAYOUT_VERSION = 1
+LAYOUT_VERSION = 2
 STATES = "BEMS"  # Begin, end, middle, single: in the order in which jieba breaks ties.
 # The HMM's rows: four of transitions, one of start scores, then the emissions of each character.
 START_ROW, FIRST_EMISSION_ROW = 4, 5
@@ -26,20 +26,21 @@ ALWAYS_SPLIT = 2.0  # The weight of an entry with frequency 0, which the HMM may
 def word_trie(entries: Sequence[Entry]) -> np.ndarray:
     """Each word's log probability."""
     key = hashlib.sha256(repr(list(entries)).encode()).hexdigest()[:32]
-    return _mapped("dictionary", key, lambda: _compile_words(entries))
+    return _cached("dictionary", key, lambda: _compile_words(entries))
 
 
 def hmm_table() -> np.ndarray:
-    return _mapped("hmm", "tables", _compile_hmm)
+    return _cached("hmm", "tables", _compile_hmm)
 
 
-def _mapped(kind: str, key: str, compile_array: Callable[[], np.ndarray]) -> np.ndarray:
+def _cached(kind: str, key: str, compile_array: Callable[[], np.ndarray]) -> np.ndarray:
     def save(path: Path) -> None:
         with path.open("wb") as file:
             np.save(file, compile_array())
 
     name = f"{LAYOUT_VERSION}-{version('jieba')}-{key}.npy"
-    return np.asarray(np.load(cached_file(kind, name, save), mmap_mode="r"))
+    # Read, not mapped: numpy then puts it on huge pages, which random lookups need.
+    return np.load(cached_file(kind, name, save))
 
 
 def _import_jieba() -> ModuleType:

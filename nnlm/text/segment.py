@@ -17,7 +17,7 @@ from nnlm.text.characters import (
     is_han,
 )
 from nnlm.text.lexicon import ALWAYS_SPLIT, FIRST_EMISSION_ROW, START_ROW, UNKNOWN_SLOT
-from nnlm.text.trie import MISSING, child, weight_of
+from nnlm.text.trie import MISSING, child, prefetch_child, weight_of
 
 BEGIN, END, MIDDLE, SINGLE = range(4)
 DOT, PERCENT = map(ord, ".%")
@@ -68,6 +68,7 @@ def _best_route(
     unknown = trie[UNKNOWN_SLOT].weight
     block_end = len(chars)
     for i in range(len(chars) - 1, -1, -1):
+        prefetch_child(trie, chars[i - PADDING], chars[i - PADDING + 1])
         if not kinds[chars[i]] & SEGMENTED or marks[i] & SEALED:
             block_end = i
             continue

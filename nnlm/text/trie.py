@@ -1,4 +1,4 @@
-"""A trie of words in one flat array, which processes share by mapping it from a file.
+"""A trie of words in one flat array.
 
 A node is a slot. Most first characters have the slot of their own code point; every other node is
 found by hashing its parent and character. A slot's `link` holds that pair, above a 16-bit filter
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import inline, kernel
+from nnlm.compiled import inline, kernel, prefetch
 from nnlm.text.characters import PADDING, RECORD_END
 from nnlm.text.utf8 import decode, string_buffers
 
@@ -25,7 +25,8 @@ _FILTER_BITS = 16
 def build_trie(words: Sequence[str], weights: np.ndarray) -> np.ndarray:
     """Earlier words get the slots that are found at the first probe."""
     chars = decode(*string_buffers(pa.array(words, pa.large_string())))
-    trie = np.zeros(DIRECT_SLOTS + (1 << len(chars).bit_length()), SLOT)
+    nodes = len({word[:end] for word in words for end in range(1, len(word) + 1)})
+    trie = np.zeros(DIRECT_SLOTS + (2 << nodes.bit_length()), SLOT)
     trie["weight"] = PREFIX
     _insert(trie, chars, weights)
     return trie
@@ -56,22 +57,33 @@ def _filter_bit(char: int) -> int:
 def _probe(trie: np.ndarray, node: int, char: int) -> int:
     """The slot of this child, or the empty one where it would go."""
     pair = np.int64(node) << 21 | char
-    mask = len(trie) - DIRECT_SLOTS - 1
-    place = pair * 0x1E3779B97F4A7C15 >> 32
+    attempt = 0
     while True:
-        slot = DIRECT_SLOTS + (place & mask)
-        link = trie[slot].link
+        slot = _slot(trie, pair, attempt)
+        link = trie[np.uint64(slot)].link
         if link >> _FILTER_BITS == pair or link == 0:
-            return int(slot)
-        place += 1
+            return slot
+        attempt += 1
+
+
+@inline
+def _slot(trie: np.ndarray, pair: int, attempt: int) -> int:
+    return DIRECT_SLOTS + (
+        (pair * 0x1E3779B97F4A7C15 >> 32) + attempt & len(trie) - DIRECT_SLOTS - 1
+    )
+
+
+@inline
+def prefetch_child(trie: np.ndarray, node: int, char: int) -> None:
+    prefetch(trie, _slot(trie, np.int64(node) << 21 | char, 0))
 
 
 @inline
 def child(trie: np.ndarray, node: int, char: int) -> int:
-    if not trie[node].link & _filter_bit(char):
+    if not trie[np.uint64(node)].link & _filter_bit(char):
         return MISSING
     slot = _probe(trie, node, char)
-    return slot if trie[slot].link else MISSING
+    return slot if trie[np.uint64(slot)].link else MISSING
 
 
 @inline

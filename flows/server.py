@@ -1,0 +1,100 @@
+"""A Prefect server's process: the application of `prefect server start`, behind our guard.
+
+`python -m flows.server SOCKET ui|temporary` serves an inherited socket until its standard input
+closes, so it never outlives the process that started it.
+"""
+
+import asyncio
+import gc
+import os
+import socket
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from flows.environment import LOOPBACK
+
+if TYPE_CHECKING:
+    import uvicorn
+
+SHUTDOWN_SECONDS = 3
+SERVER_SETTINGS = {
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",  # Done below, under a lock.
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
+}
+UI_SETTINGS = {
+    "PREFECT_SERVER_UI_API_URL": "/api",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    # At the default of 60, the first run of a new schedule could be missed.
+    "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "20",
+}
+TEMPORARY_SETTINGS = {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false"}
+
+_migrating = threading.Lock()
+_running: "list[uvicorn.Server]" = []
+
+
+def _stop_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    with _migrating:  # SQLite cannot undo half a migration.
+        if not _running:
+            os._exit(0)
+    _running[0].should_exit = True
+
+
+async def _migrate() -> None:
+    from filelock import FileLock
+    from prefect.server.database import provide_database_interface
+    from prefect.settings import get_current_settings
+
+    with FileLock(get_current_settings().home / "nnlm-migration.lock"), _migrating:
+        await provide_database_interface().create_db()
+
+
+def _make_server(host: str, *, temporary: bool) -> "uvicorn.Server":
+    import uvicorn
+    from prefect.server.api import collections
+    from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    from flows.guard import CONTENT_POLICY, SameOrigin
+
+    # Without an address to fetch these lists from, Prefect reads the copies that it ships.
+    collections.KNOWN_VIEWS.update(dict.fromkeys(collections.KNOWN_VIEWS, ""))
+    has_password = get_current_settings().server.api.auth_string is not None
+    hosts = None if has_password else {host, LOOPBACK, "localhost"}
+    config = uvicorn.Config(
+        SameOrigin(create_app(ephemeral=temporary), hosts),
+        interface="asgi3",
+        lifespan="on",
+        log_level="warning",
+        headers=[("Content-Security-Policy", CONTENT_POLICY)],
+        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+    )
+    return uvicorn.Server(config)
+
+
+async def _serve(listener: socket.socket, *, temporary: bool) -> None:
+    # Start-up makes a million objects that stay, and looking through them would double its time.
+    gc.disable()
+    server = _make_server(listener.getsockname()[0], temporary=temporary)
+    await _migrate()
+    gc.freeze()
+    gc.enable()
+    _running.append(server)
+    await server.serve([listener])
+    os._exit(0 if server.started else 1)
+
+
+def main() -> None:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    temporary = sys.argv[2] == "temporary"
+    for name, value in (
+        SERVER_SETTINGS | (TEMPORARY_SETTINGS if temporary else UI_SETTINGS)
+    ).items():
+        os.environ.setdefault(name, value)
+    asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1])), temporary=temporary))
+
+
+if __name__ == "__main__":
+    main()

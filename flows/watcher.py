@@ -1,0 +1,138 @@
+"""A run as Prefect's UI shows it: its log, a bar for each stage, and a Cancel button that works."""
+
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Self
+from uuid import UUID
+
+from prefect import get_run_logger
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.context import FlowRunContext, TaskRunContext
+from prefect.exceptions import TerminationSignal
+from prefect.states import Cancelled
+
+from flows.artifacts import escape
+from jobs.logs import OWN_PACKAGES
+from jobs.watcher import Watcher
+from nnlm.errors import NnlmError
+from nnlm.store.record import Record
+
+REPORT_SECONDS = 2.0
+LOG_LINE_SECONDS = 60
+
+logger = logging.getLogger(__name__)
+
+
+class _ToPrefect(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if FlowRunContext.get():
+            extra = {"is_copy": True}
+            get_run_logger().log(record.levelno, "%s", record.getMessage(), extra=extra)
+
+
+class FlowWatcher:
+    """Passes all on to `inner` as well. A thread sends progress, so no stage waits for the server."""
+
+    def __init__(self, inner: Watcher) -> None:
+        context = FlowRunContext.get()
+        if not context or not context.flow_run:
+            raise RuntimeError("There is no flow run to watch")
+        self._inner, self._client, self._flow_run = inner, context.client, context.flow_run
+        self._stage, self._last_line = "", 0.0
+        self._unsent: dict[UUID, tuple[float, str]] = {}
+        self._bars: dict[UUID, UUID] = {}
+        """The progress artifact of each task run."""
+        self._is_cancelled = False
+
+    @contextmanager
+    def attached(self) -> Iterator[Self]:
+        handler, ended = _ToPrefect(), threading.Event()
+        for package in OWN_PACKAGES:
+            logging.getLogger(package).addHandler(handler)
+        reporter = threading.Thread(
+            target=copy_context().run, args=(self._report, ended), daemon=True
+        )
+        reporter.start()
+        try:
+            yield self
+            ended.set()
+            reporter.join()
+            self._send_progress()
+        except TerminationSignal:
+            if not self._is_cancelled:
+                raise
+            self._client.set_flow_run_state(self._flow_run.id, Cancelled(), force=True)
+            raise NnlmError("The run was cancelled in Prefect. The next run resumes.") from None
+        finally:
+            ended.set()
+            for package in OWN_PACKAGES:
+                logging.getLogger(package).removeHandler(handler)
+
+    def reused(self, record: Record) -> None:
+        self._inner.reused(record)
+
+    def started(self, stage: str, reason: str) -> None:
+        self._inner.started(stage, reason)
+        self._stage, self._last_line = stage, time.monotonic()
+
+    def progress(self, step: str, done: float, total: float, unit: str) -> None:
+        self._inner.progress(step, done, total, unit)
+        text = f"{step}, {done:,.0f} of {total:,.0f} {unit}"
+        if task_run := _task_run_id():
+            self._unsent[task_run] = (100 * min(done / (total or 1), 1), f"{self._stage}: {text}")
+        if time.monotonic() - self._last_line >= LOG_LINE_SECONDS:
+            self._last_line = time.monotonic()
+            logger.info("%s", text)
+
+    def finished(self, record: Record) -> None:
+        self._inner.finished(record)
+        if task_run := _task_run_id():
+            if record.seconds < REPORT_SECONDS and task_run not in self._bars:
+                self._unsent.pop(task_run, None)  # Over before anybody could watch it.
+            else:
+                self._unsent[task_run] = (100, f"{record.stage}: done in {record.seconds:.1f} s")
+
+    def _report(self, ended: threading.Event) -> None:
+        while not ended.wait(REPORT_SECONDS):
+            try:
+                self._send_progress()
+                if self._is_asked_to_stop():
+                    self._is_cancelled = True
+                    os.kill(os.getpid(), signal.SIGTERM)
+                    return
+            except Exception as error:  # The work matters more than its display.
+                logger.debug("Prefect's server did not answer: %s", error)
+
+    def _is_asked_to_stop(self) -> bool:
+        if self._flow_run.deployment_id:  # Its runner sees to that.
+            return False
+        state = self._client.read_flow_run(self._flow_run.id).state
+        return bool(state and (state.is_cancelling() or state.is_cancelled()))
+
+    def _send_progress(self) -> None:
+        for task_run in list(self._unsent):
+            percent, text = self._unsent.pop(task_run)
+            if bar := self._bars.get(task_run):
+                self._client.update_artifact(
+                    bar, ArtifactUpdate(data=percent, description=escape(text))
+                )
+                continue
+            artifact = ArtifactCreate(
+                type="progress",
+                data=percent,
+                description=escape(text),
+                flow_run_id=self._flow_run.id,
+                task_run_id=task_run,
+            )
+            self._bars[task_run] = self._client.create_artifact(artifact).id
+
+
+def _task_run_id() -> UUID | None:
+    context = TaskRunContext.get()
+    return context.task_run.id if context else None

@@ -1,0 +1,159 @@
+import math
+
+import kenlm
+import pytest
+
+import nnlm
+from tests import references
+
+SENTENCES = references.zipf_sentences(2, sentences=600, words=300)
+UNSEEN = [*references.zipf_sentences(3, sentences=30, words=330), *SENTENCES[:10]]
+MODELS = {
+    "unigrams": {"order": 1},
+    "bigrams": {"order": 2, "partitions": 9},
+    "order 6": {"order": 6, "partitions": 12},
+    "pruned": {"order": 4, "prune": [0, 1, 2], "partitions": 9},
+    "rare words replaced": {"order": 3, "min_count": 8},
+    "add-one": {"order": 3, "smoothing": "add-k", "partitions": 5},
+    "add-k unigrams": {"order": 1, "smoothing": "add-k", "k": 0.25},
+    "maximum likelihood": {"order": 3, "smoothing": "mle", "partitions": 5},
+}
+SECTIONS = {"partitions": "spark", "min_count": "vocab"}
+
+
+def build_model(build, sentences, only="arpa", **options):
+    settings = {f"{SECTIONS.get(key, 'ngram')}__{key}": value for key, value in options.items()}
+    settings = {
+        "vocab__min_count": 1,
+        "text__tokenizer": "whitespace",
+        "input__holdout": 0,
+    } | settings
+    return build(references.as_text(sentences), only, **settings)
+
+
+@pytest.fixture(scope="module")
+def models(build):
+    def only(options):
+        return "ngram_lm" if options.get("smoothing") == "mle" else "arpa"
+
+    return {
+        name: build_model(build, SENTENCES, only(opts), **opts) for name, opts in MODELS.items()
+    }
+
+
+def textbook(run, sentences):
+    tokens, settings = run.vocabulary.tokens.to_pylist(), run.settings
+    shape = references.as_ids(sentences, tokens), len(tokens), settings["ngram.order"]
+    if settings["ngram.smoothing"] == "kneser-ney":
+        return references.KneserNey(*shape, settings["ngram.prune"])
+    return references.AddK(*shape, settings["ngram.k"] * (settings["ngram.smoothing"] == "add-k"))
+
+
+def check_predictions(run, sentences, histories):
+    reference, tokens = textbook(run, sentences), run.vocabulary.tokens.to_pylist()
+    for history in histories:
+        ours = dict(run.predict(" ".join(history), k=None))
+        (ids,) = references.as_ids([history], tokens)
+        expected = {t: reference.probability([1, *ids], w) for w, t in enumerate(tokens) if w != 1}
+        assert sum(ours.values()) == pytest.approx(1, abs=1e-5)
+        assert ours == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_predictions_sum_to_one_and_equal_the_textbooks(models, name):
+    histories = [sentence[: number % 7] for number, sentence in enumerate(UNSEEN[-16:])]
+    check_predictions(models[name], SENTENCES, histories)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "maximum likelihood"])
+def test_scores_follow_the_chain_rule(models, name):
+    run = models[name]
+    reference = textbook(run, SENTENCES)
+    marked = [[1, *ids, 2] for ids in references.as_ids(UNSEEN, run.vocabulary.tokens.to_pylist())]
+    scored = [
+        (s[at], reference.probability(s[:at], s[at])) for s in marked for at in range(1, len(s))
+    ]
+    known = [math.log(probability) for word, probability in scored if word]
+    score = run.score([" ".join(sentence) for sentence in UNSEEN], "ngram")
+    assert (score["tokens"], score["oov"]) == (len(scored), len(scored) - len(known))
+    assert score["oov"] > 0
+    everything = sum(math.log(probability) for _, probability in scored)
+    assert score["perplexity"] == pytest.approx(math.exp(-everything / len(scored)), rel=1e-5)
+    assert score["perplexity_in_vocab"] == pytest.approx(
+        math.exp(-sum(known) / len(known)), rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("name", ["bigrams", "order 6", "pruned", "rare words replaced", "add-one"])
+def test_kenlm_scores_the_arpa_file_as_we_do(models, name):
+    run, lines = models[name], [" ".join(sentence) for sentence in UNSEEN]
+    peer = kenlm.Model(str(run.record("arpa").folder / "model.arpa"))
+    ours = [line["log10_prob"] for line in run.score(lines, per_line=True)["lines"]]
+    assert ours == pytest.approx([peer.score(line) for line in lines], abs=1e-4)
+
+
+def test_pruning_keeps_just_the_ngrams_above_each_threshold(models):
+    run = models["pruned"]
+    counts = references.ngram_counts(
+        references.as_ids(SENTENCES, run.vocabulary.tokens.to_pylist()), 4
+    )
+    kept = [
+        sum(len(g) == n and c > t for g, c in counts.items()) for n, t in [(2, 1), (3, 2), (4, 2)]
+    ]
+    assert run.record("ngram_lm").facts["rows"][1:] == kept
+    assert run.table("ngram_lm").count_rows() == len(run.vocabulary) + sum(kept)
+
+
+def test_the_model_does_not_depend_on_the_partitions(build, models):
+    def lines(run):
+        return sorted((run.record("arpa").folder / "model.arpa").read_bytes().splitlines())
+
+    assert lines(build_model(build, SENTENCES, order=6)) == lines(models["order 6"])
+
+
+def test_undefined_discounts_fall_back_and_are_recorded(build, models):
+    three = [["我", "爱", "你"], ["我", "爱", "北京"], ["你", "好"]]
+    run = build_model(build, three, order=3)
+    assert run.record("ngram_lm").facts["fallback_orders"] == [1, 2, 3]
+    check_predictions(run, three, [[], ["我", "爱"], ["好", "他"]])
+    assert models["rare words replaced"].record("ngram_lm").facts["fallback_orders"] == [1]
+    assert models["bigrams"].record("ngram_lm").facts["fallback_orders"] == []
+
+
+def test_maximum_likelihood_gives_unseen_text_no_chance(models):
+    assert models["maximum likelihood"].score([" ".join(UNSEEN[0] * 2)])["perplexity"] == math.inf
+
+
+def test_arpa_refuses_what_it_cannot_express(build):
+    with pytest.raises(nnlm.NnlmError, match="ARPA cannot express"):
+        build_model(build, SENTENCES, smoothing="mle")
+
+
+def test_held_out_text_is_scored_as_a_query_would_score_it(build, tmp_path):
+    (tmp_path / "test.txt").write_text(references.as_text(UNSEEN), "utf-8")
+    run = build(
+        references.as_text(SENTENCES),
+        "ngram_lm,evaluate",
+        input__test=str(tmp_path / "test.txt"),
+        input__document="file",
+        text__tokenizer="whitespace",
+        ngram__order=4,
+    )
+    measured = run.record("evaluate").facts["perplexity"]["test"]["ngram"]
+    asked = run.score_file(tmp_path / "test.txt")
+    assert measured == pytest.approx({name: asked[name] for name in measured})
+    assert measured["tokens"] == sum(map(len, UNSEEN)) + len(UNSEEN)
+
+
+def test_held_out_sentences_that_training_has_seen_are_not_scored(build):
+    own = references.zipf_sentences(5, sentences=400, longest=30)
+    text = "".join(f"{''.join(sentence)}甲{n}。本文仅供参考。\n" for n, sentence in enumerate(own))
+    run = build(text, "ngram_lm,evaluate", input__holdout=0.2, text__tokenizer="char")
+    splits = run.table("documents").to_table()["split"].to_pylist()
+    valid = [
+        line for line, split in zip(text.splitlines(), splits, strict=True) if split == "valid"
+    ]
+    tokens, repeated = sum(map(len, valid)), len("本文仅供参考。") * len(valid)
+    facts = run.record("evaluate").facts
+    assert facts["repeated_share"]["valid"] == pytest.approx(repeated / tokens)
+    assert facts["perplexity"]["valid"]["ngram"]["tokens"] == tokens - repeated + len(valid)
