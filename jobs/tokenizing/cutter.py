@@ -92,11 +92,11 @@ class _Cutter:
                 self.made.tally.fields |= batch.fields
                 for reject in batch.rejects:
                     self._set_aside(segment, reject)
+        except NotText:
+            self.made.tally.binary_files.add(file.source)
+            held, spills = [], []
         except UnreadableFile as error:
-            if isinstance(error, NotText) and not file.named_format:
-                self.made.tally.binary_files.add(file.source)
-            else:
-                self._set_aside(segment, error.reject)
+            self._set_aside(segment, error.reject)
             held, spills, last_line = [], [], error.reject.records
         self.made.line_counts.append((file.source, piece.start, last_line))
         if spills:

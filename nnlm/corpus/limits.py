@@ -1,7 +1,25 @@
-"""The largest input that is read. Past these, a run stops with a message."""
+"""The largest input that is read."""
+
+from nnlm.errors import NnlmError
 
 MAX_RECORD_BYTES = 64 << 20
 MAX_TOKEN_BYTES = 4096
 # A compressed file may pass either of these two, but not both.
-MAX_EXPANDED_BYTES = 512 << 20
+MAX_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION = 200
+
+
+def check_record_size(size: int, source: str) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise NnlmError(
+            f"{source} has a line or record of over {MAX_RECORD_BYTES >> 20} MB, which is the "
+            "limit. Break it up, or leave the file out."
+        )
+
+
+def check_expansion(compressed: int, expanded: int, source: str) -> None:
+    if expanded > max(MAX_EXPANDED_BYTES, MAX_EXPANSION * compressed):
+        raise NnlmError(
+            f"{source} expands to over {MAX_EXPANDED_BYTES >> 20} MB and over {MAX_EXPANSION} "
+            "times its size, which is the limit. If it is real text, store it uncompressed."
+        )

@@ -1,128 +1,95 @@
-"""A piece of a file as batches of valid UTF-8 lines. Every format but Parquet starts here."""
+"""A piece of a file as UTF-8 with plain newlines. Every format but Parquet starts here.
+
+Damaged bytes stay invalid, so that each format can set aside just the record that holds them.
+"""
 
 import codecs
 from collections.abc import Iterator
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, islice
 
-import numpy as np
-import pyarrow as pa
-
-from nnlm.corpus.encodings import Transcoder, detect_encoding, is_plain_ascii, is_wide
-from nnlm.corpus.limits import MAX_RECORD_BYTES
+from nnlm.corpus.encodings import (
+    UTF8,
+    as_utf8,
+    detect_encoding,
+    has_ascii_newlines,
+    is_plain_ascii,
+    sample_of,
+)
+from nnlm.corpus.files import SourceFile
+from nnlm.corpus.limits import check_record_size
 from nnlm.corpus.pieces import Piece, raw_blocks
-from nnlm.corpus.records import NotText, Records, Reject, UnreadableFile
-from nnlm.errors import NnlmError
+from nnlm.corpus.records import NotText, UnreadableFile
 
-BAD_BYTES = "bad encoding"
-
-
-def read_line_batches(piece: Piece, encoding: str | None) -> Iterator[Records]:
-    """Each line, with its newline, as a record. A damaged line is set aside."""
-    decoding = _Decoding(piece, encoding)
-    pending, last_line = bytearray(), 0
-    try:
-        for block in _with_plain_newlines(decoding.blocks()):
-            end = block.rfind(b"\n") + 1
-            if len(pending) + (block.find(b"\n") if end else len(block)) > MAX_RECORD_BYTES:
-                raise NnlmError(
-                    f"{piece.file.source} has a line of over {MAX_RECORD_BYTES >> 20} MB, which is "
-                    "the limit for one record. Break it into lines, or leave the file out."
-                )
-            if end:
-                pending += memoryview(block)[:end]
-                batch = decoding.checked(_split(pending, last_line))
-                pending, last_line = bytearray(), batch.last_line
-                yield batch
-            pending += memoryview(block)[end:]
-    except EOFError:
-        cut = Reject(last_line + 1, "truncated file", "the compressed data ends in this line")
-        yield Records.of([], [], last_line + 1, [cut])
-    else:
-        if pending:
-            yield decoding.checked(_split(pending + b"\n", last_line))
+UNKNOWN_ENCODING = "unknown encoding"
+# Each piece of a file looks for the file's encoding at its start, but no further than this.
+HEAD_BLOCKS = 32
 
 
-class _Decoding:
-    """Finds the file's encoding at its first bytes that are not ASCII."""
-
-    def __init__(self, piece: Piece, encoding: str | None) -> None:
-        self._piece, self._encoding = piece, encoding
-        self._settled = encoding is not None
-        self._has_nul = False
-
-    def blocks(self) -> Iterator[bytes]:
-        piece = self._piece
-        if piece.start or piece.end is not None:
-            self._look(next(raw_blocks(Piece(piece.file)), b""))
-            if is_wide(self._encoding):  # Its newlines cannot be found from the middle.
-                if piece.start:
-                    return
-                piece = Piece(piece.file)
-        transcode = Transcoder(self._encoding)
-        for index, block in enumerate(raw_blocks(piece)):
-            if self._look(block):
-                transcode = Transcoder(self._encoding)
-            text = transcode(block)
-            yield text if index or piece.start else text.removeprefix(codecs.BOM_UTF8)
-        yield transcode(b"", final=True)
-
-    def _look(self, block: bytes) -> bool:
-        if self._settled or is_plain_ascii(block):
-            return False
-        self._encoding, self._settled, self._has_nul = detect_encoding(block), True, b"\0" in block
-        return True
-
-    def checked(self, batch: Records) -> Records:
-        """Where no encoding was found, UTF-8 with some damage passes and nothing else does."""
-        if self._encoding is None and batch.rejects:
-            sound = sum(not text.isascii() for text in batch.texts.to_pylist())
-            few = len(batch.rejects) <= max(sound, len(batch.texts) // 20)
-            if self._has_nul and (not few or not sound):
-                raise NotText("not text", "the file holds binary data")
-            if not few:
-                raise UnreadableFile(
-                    "unknown encoding", "its encoding cannot be told; name it in input.encoding"
-                )
-        return batch
+def line_lists(piece: Piece, encoding: str | None) -> Iterator[list[str]]:
+    """Lines without their ends, with lone surrogates for damaged bytes."""
+    for block in line_blocks(piece, encoding):
+        yield block.decode(errors="surrogateescape").split("\n")[:-1]
 
 
-def _with_plain_newlines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def line_blocks(piece: Piece, encoding: str | None) -> Iterator[bytearray]:
+    """Blocks that end with a newline."""
+    pending = bytearray()
+    for block in text_blocks(piece, encoding):
+        end = block.rfind(b"\n") + 1
+        line_bytes = len(pending) + (block.find(b"\n") if end else len(block))
+        check_record_size(line_bytes, piece.file.source)
+        if end:
+            pending += memoryview(block)[:end]
+            yield pending
+            pending = bytearray()
+        pending += memoryview(block)[end:]
+    if pending:
+        yield pending + b"\n"
+
+
+def text_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
+    """Blocks that end anywhere, even inside a character."""
     after_return = False
-    for block in filter(None, blocks):
+    for index, block in enumerate(filter(None, _utf8_blocks(piece, encoding))):
+        if not index and not piece.start:
+            block = block.removeprefix(codecs.BOM_UTF8)
         if after_return:
             block = block.removeprefix(b"\n")
         after_return = block.endswith(b"\r")
         yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
-def _split(data: bytearray, lines_before: int) -> Records:
-    offsets = np.concatenate([[0], np.flatnonzero(np.frombuffer(data, np.uint8) == 10) + 1])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    raw = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
-    last_line = lines_before + len(raw)
-    try:
-        return Records(
-            raw.cast(pa.large_string()), np.arange(lines_before, last_line) + 1, last_line
-        )
-    except pa.ArrowInvalid:
-        pass
-    texts, lines, rejects = [], [], []
-    for line, content in enumerate(raw.to_pylist(), lines_before + 1):
-        try:
-            texts.append(content.decode())
-            lines.append(line)
-        except UnicodeDecodeError as error:
-            before = content[max(error.start - 30, 0) : error.start].decode(errors="ignore")
-            detail = f"bytes that do not fit the file's encoding (input.encoding) after {before!r}"
-            rejects.append(Reject(line, BAD_BYTES, detail))
-    return Records.of(texts, lines, last_line, rejects)
+def _utf8_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
+    if piece.end is not None:
+        encoding = encoding or _encoding_at_start(piece.file)
+        if not has_ascii_newlines(encoding):  # Then the first piece reads the whole file.
+            if piece.start:
+                return
+            piece = Piece(piece.file)
+    blocks = raw_blocks(piece)
+    for block in blocks:
+        if encoding or not is_plain_ascii(block):
+            encoding = encoding or _encoding_of(block, piece.file)
+            try:
+                yield from as_utf8(chain([block], blocks), encoding)
+            except UnicodeError as error:
+                detail = f"it does not fit input.encoding ({encoding}): {error}"
+                raise UnreadableFile(UNKNOWN_ENCODING, detail) from None
+        else:
+            yield block
 
 
-def numbered(batch: Records) -> Iterator[tuple[int, str]]:
-    return zip(batch.lines.tolist(), batch.texts.to_pylist(), strict=True)
+@lru_cache(maxsize=8)
+def _encoding_at_start(file: SourceFile) -> str:
+    head = islice(raw_blocks(Piece(file)), HEAD_BLOCKS)
+    return next((_encoding_of(block, file) for block in head if not is_plain_ascii(block)), UTF8)
 
 
-def peek(batches: Iterator[Records]) -> tuple[Records | None, Iterator[Records]]:
-    """The first batch, and all of them again."""
-    first = next(batches, None)
-    return first, chain([first] if first else [], batches)
+def _encoding_of(block: bytes, file: SourceFile) -> str:
+    sample, is_text = sample_of(block), bool(file.named_format)
+    if encoding := detect_encoding(sample, is_text=is_text):
+        return encoding
+    if b"\0" in sample and not is_text:
+        raise NotText
+    raise UnreadableFile(UNKNOWN_ENCODING, "its encoding cannot be told; name it in input.encoding")

@@ -3,20 +3,26 @@
 import bz2
 import gzip
 import lzma
+import re
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
-from typing import IO, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from nnlm.corpus.files import SourceFile
-from nnlm.corpus.limits import MAX_EXPANDED_BYTES, MAX_EXPANSION
-from nnlm.corpus.records import UnreadableFile
+from nnlm.corpus.limits import check_expansion
+from nnlm.corpus.records import CORRUPT, UnreadableFile
 from nnlm.errors import NnlmError
 
 BLOCK_BYTES = 1 << 20
-_OPENERS = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_STORE_FAILURE = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
+_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    "gzip": gzip.open,
+    "bzip2": bz2.open,
+    "xz": lzma.open,
+}
 
 
 class Piece(NamedTuple):
@@ -27,9 +33,16 @@ class Piece(NamedTuple):
 
 def open_file(file: SourceFile) -> IO[bytes]:
     location = file.location
-    if location.is_local:  # Arrow cannot open a name that is not UTF-8.
-        return open(location.path, "rb")
-    return location.filesystem.open_input_file(location.path)
+    try:
+        if location.is_local:  # Arrow cannot open a name that is not UTF-8.
+            return open(location.path, "rb")
+        return location.filesystem.open_input_file(location.path)
+    except FileNotFoundError:
+        raise NnlmError(
+            f"{file.source} is gone, or the executors do not see the same files as the driver."
+        ) from None
+    except PermissionError:
+        raise NnlmError(f"Cannot read {file.source}: permission denied.") from None
 
 
 def raw_blocks(piece: Piece) -> Iterator[bytes]:
@@ -58,31 +71,29 @@ def _whole_lines(stream: IO[bytes], start: int, end: int | None) -> Iterator[byt
 
 
 def _expanded(stream: IO[bytes], file: SourceFile) -> Iterator[bytes]:
-    limit = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * file.size)
+    if file.compression == "zstd":  # A read that fails loses what it had decoded, so take little.
+        read = partial(pa.CompressedInputStream(stream, "zstd").read, 1 << 14)
+    else:
+        read = partial(_OPENERS[str(file.compression)](stream).read1, BLOCK_BYTES)
     block, size = bytearray(), 0
-    with ExitStack() as stack:
-        if file.compression == "zstd":
-            # A failed read loses what it had decoded, so take no more than one zstd block.
-            read, step = stack.enter_context(pa.CompressedInputStream(stream, "zstd")).read, 1 << 14
-        else:
-            read, step = stack.enter_context(_OPENERS[str(file.compression)](stream)).read1, 1 << 18
-        try:
-            while data := read(step):
-                block += data
-                size += len(data)
-                if size > limit:
-                    raise NnlmError(
-                        f"{file.source} expands to over {limit >> 20} MB, more than "
-                        f"{MAX_EXPANSION} times its size. If it is real text, unpack it first."
-                    )
-                if len(block) >= BLOCK_BYTES:
-                    yield bytes(block)
-                    block.clear()
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            if not isinstance(error, EOFError) and "Truncated" not in str(error):
-                raise UnreadableFile(
-                    "corrupt file", f"not valid {file.compression}: {error}"
-                ) from None
+    try:
+        while data := read():
+            block += data
+            if len(block) >= BLOCK_BYTES:
+                size += len(block)
+                check_expansion(stream.tell(), size, file.source)
+                yield bytes(block)
+                block.clear()
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if isinstance(error, EOFError) or "Truncated" in str(error):
             yield bytes(block)
             raise EOFError from None
+        raise corrupt(error, str(file.compression)) from None
     yield bytes(block)
+
+
+def corrupt(error: Exception, kind: str) -> Exception:
+    """Libraries raise `OSError` for bad data too, but a failing disk or store is worth a retry."""
+    if getattr(error, "errno", None) or _STORE_FAILURE.search(str(error)):
+        return error
+    return UnreadableFile(CORRUPT, f"not valid {kind}: {error}")

@@ -7,7 +7,9 @@ from importlib import import_module
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.formats import FORMATS
 from nnlm.corpus.pieces import Piece, raw_blocks
-from nnlm.corpus.records import NotText, Reading, Records, UnreadableFile
+from nnlm.corpus.records import CORRUPT, Reading, Records, Reject, UnreadableFile
+
+CORRUPT_BYTES_PER_RECORD = 1024
 
 
 def format_of(file: SourceFile, reading: Reading) -> str:
@@ -26,19 +28,28 @@ def split_file(file: SourceFile, reading: Reading, piece_bytes: int) -> list[Pie
 
 
 def read_piece(piece: Piece, reading: Reading) -> Iterator[Records]:
-    """Raises `UnreadableFile` if what it gave before must be thrown away."""
-    name = format_of(piece.file, reading)
+    """Raises `UnreadableFile` if the texts that it gave must be thrown away, or `NotText`."""
+    module = import_module(f"nnlm.corpus.formats.{FORMATS[format_of(piece.file, reading)].module}")
+    last_line = rejected = 0
     try:
-        yield from import_module(f"nnlm.corpus.formats.{FORMATS[name].module}").read(piece, reading)
+        for batch in module.read(piece, reading):
+            last_line = batch.last_line
+            rejected += sum(reject.records for reject in batch.rejects)
+            yield batch
+    except EOFError:
+        cut = Reject(last_line + 1, "truncated file", "the compressed data ends in this record")
+        yield Records.of([], [], last_line + 1, [cut])
     except UnreadableFile as error:
-        if name != "parquet" and not isinstance(error, NotText):
-            error.reject = error.reject._replace(records=max(_count_lines(piece), 1))
+        error.records = max((error.records or _records_in(piece, error)) - rejected, 1)
         raise
 
 
-def _count_lines(piece: Piece) -> int:
-    lines = 0
+def _records_in(piece: Piece, error: UnreadableFile) -> int:
+    """What an unreadable piece weighs in the error budget: its lines, if they can be counted."""
+    if error.reason == CORRUPT:
+        return piece.file.size // CORRUPT_BYTES_PER_RECORD
+    newlines = returns = 0
     with suppress(EOFError, UnreadableFile):
         for block in raw_blocks(piece):
-            lines += block.count(b"\n")
-    return lines
+            newlines, returns = newlines + block.count(b"\n"), returns + block.count(b"\r")
+    return max(newlines, returns)

@@ -8,6 +8,9 @@ from pydantic import Field, field_validator
 from nnlm.corpus.formats import FORMATS
 from nnlm.section import OneOrMore, Place, Places, Section
 
+# Files that people call GB2312 hold the rarer characters of its successors, as browsers know.
+_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "utf-8-sig": "utf-8"}
+
 
 class InputSettings(Section):
     paths: Places = []
@@ -21,7 +24,7 @@ class InputSettings(Section):
     document: Literal["line", "file"] = "line"
     """What one document is in a plain text file."""
     format: str | None = None
-    """`text`, `jsonl`, `json`, `csv`, `tsv` or `parquet`. By default each file's extension tells."""
+    """`text`, `jsonl`, `json`, `csv`, `tsv` or `parquet`. By default the extension tells."""
     text_field: Annotated[list[str], OneOrMore] = Field(["text"], min_length=1)
     """The field or column that holds the text, such as `body.text`. Several are joined as lines."""
     encoding: str | None = None
@@ -29,7 +32,7 @@ class InputSettings(Section):
     dedup: bool | Literal["documents", "sentences"] = False
     """Keep only the first of equal documents or sentences. `true` means documents."""
     error_budget: float = Field(0.01, ge=0, le=1)
-    """The share of records that may be damaged before the run fails. Above 0, any ten may be."""
+    """The share of records that may be damaged before the run fails. Above 0, ten may be too."""
 
     @field_validator("format")
     @classmethod
@@ -41,10 +44,14 @@ class InputSettings(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
         try:
-            return name and codecs.lookup(name).name
-        except LookupError:
+            b"\n".decode(name, "replace")  # Some codecs, such as hex, are not for text.
+            name = codecs.lookup(name).name
+        except (LookupError, ValueError):
             raise ValueError(f"{name!r} is not an encoding, such as utf-8 or gb18030") from None
+        return _SUPERSETS.get(name, name)
 
 
 class VocabSettings(Section):

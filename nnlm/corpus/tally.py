@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from nnlm.corpus.records import Reject
+from nnlm.corpus.records import Reject, missing_field
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
     from nnlm.corpus.settings import InputSettings
 
 EMPTY, DUPLICATE = "empty", "duplicate"
-ALWAYS_ALLOWED = 10
+# However small the corpus, this much damage is within any budget above 0.
+FEW_RECORDS, FEW_PER_KEPT = 10, 2
 EXAMPLES = 6
 
 
@@ -51,10 +52,10 @@ class Tally:
 
     def is_past_budget(self, settings: "InputSettings") -> bool:
         share = settings.error_budget
-        allowed = (
-            max(share * (self.kept + self.damaged), ALWAYS_ALLOWED) if share and self.kept else 0
-        )
-        return self.damaged > allowed
+        if not share or not self.kept:
+            return self.damaged > 0
+        few = min(FEW_RECORDS, FEW_PER_KEPT * self.kept)
+        return self.damaged > max(share * (self.kept + self.damaged), few)
 
     def budget_error(self, examples: list[str], note: str = "") -> NnlmError:
         listed = "".join(f"\n  {example}" for example in examples[:3])
@@ -66,9 +67,9 @@ class Tally:
 
     def check_fields(self, wanted: list[str]) -> None:
         """One field of several may be absent from a record, but not from all: that is a slip."""
-        for name in wanted:
-            if self.fields and name not in self.fields:
-                raise NnlmError(f"No record has the field {name!r}, which input.text_field names.")
+        absent = [name for name in wanted if name not in self.fields]
+        if 0 < len(absent) < len(wanted):
+            raise NnlmError(f"{missing_field(absent, sorted(self.fields))}.")
 
 
 def describe_reject(source: str, reject: Reject) -> str:

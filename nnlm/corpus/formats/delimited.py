@@ -3,108 +3,128 @@
 import csv
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from itertools import chain, islice
+from typing import NamedTuple
 
 from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.limits import MAX_RECORD_BYTES
-from nnlm.corpus.lines import numbered, peek, read_line_batches
+from nnlm.corpus.lines import line_lists
 from nnlm.corpus.pieces import BLOCK_BYTES, Piece
-from nnlm.corpus.records import Reading, Records, Reject, UnreadableFile, missing_field
+from nnlm.corpus.records import (
+    MISSING_FIELD,
+    Reading,
+    Records,
+    Reject,
+    UnreadableFile,
+    missing_field,
+)
 
 DELIMITERS = ",\t;|"
 NO_DELIMITER = "\x1f"  # In a file of one column, a comma is part of the text.
-HEADER_LINES = 20
+HEADER_LINES = 50
+BROKEN_ROW = "broken row"
 
 
 class _Header(NamedTuple):
-    line: int
+    last_line: int
     delimiter: str
-    width: int
-    columns: dict[str, int]
+    cells: list[str]
+    columns: list[int]
+    """Of the wanted fields that it has."""
+    fields: set[str]
 
 
 def read(piece: Piece, reading: Reading) -> Iterator[Records]:
     csv.field_size_limit(MAX_RECORD_BYTES)
-    first, batches = peek(read_line_batches(piece, reading.encoding))
-    if not first:
+    blocks = line_lists(piece, reading.encoding)
+    first = next(blocks, [])
+    if not any(map(str.strip, first)):
         return
-    header = _find_header(first, reading.text_field)
-    picker = FieldPicker(piece.file.source, reading.text_field)
-    lines = _Lines(batches)
-    for line, row in _rows(lines, header.delimiter):
-        cells = [] if isinstance(row, csv.Error) else row
-        if isinstance(row, csv.Error):
-            picker.rejects.append(Reject(line, "broken row", str(row)))
-        elif line <= header.line or not any(cells):
-            continue
-        elif any(cells[header.width :]) or len(cells) <= min(header.columns.values()):
-            detail = f"{len(cells)} cells, but the header has {header.width}"
-            picker.rejects.append(Reject(line, "broken row", detail))
-        else:
-            picker.add(line, {k: cells[at] for k, at in header.columns.items() if at < len(cells)})
-        if picker.characters > BLOCK_BYTES:
-            yield picker.take(line)
-    picker.rejects += lines.rejects
-    yield picker.take(lines.last_line)
+    header = _find_header([f"{text}\n" for text in first[:HEADER_LINES]], reading.text_field)
+    lines = islice(chain(first, chain.from_iterable(blocks)), header.last_line, None)
+    picker, last_line = FieldPicker(piece.file.source, reading.text_field), header.last_line
+    try:
+        for row, line_count in _rows(lines, header):
+            _add_row(picker, header, row, last_line + 1)
+            last_line += line_count
+            if picker.size + 100 * len(picker.rejects) > BLOCK_BYTES:
+                yield picker.take(last_line, header.fields)
+    except EOFError:
+        yield picker.take(last_line, header.fields)
+        raise
+    yield picker.take(last_line, header.fields)
 
 
-def _find_header(batch: Records, wanted: list[str]) -> _Header:
-    widest: list[str] = []
-    for line, text in list(numbered(batch))[:HEADER_LINES]:
-        splits = {mark: next(csv.reader([text], delimiter=mark), []) for mark in DELIMITERS}
-        for delimiter, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
-            names = [cell.strip().strip('"') for cell in cells]
-            folded = [name.casefold() for name in names]
-            columns = {
-                name: names.index(name) if name in names else folded.index(name.casefold())
-                for name in wanted
-                if name.casefold() in folded
-            }
-            if columns:
-                return _Header(
-                    line, delimiter if len(cells) > 1 else NO_DELIMITER, len(cells), columns
-                )
-            widest = names if len(widest) < 2 and len(names) > len(widest) else widest
-    raise UnreadableFile("missing field", missing_field(wanted, widest))
+def _add_row(picker: FieldPicker, header: _Header, row: list[str] | csv.Error, line: int) -> None:
+    if isinstance(row, csv.Error):
+        picker.rejects.append(Reject(line, BROKEN_ROW, f"a stray quote: {row}"))
+    elif _is_blank(row) or (row[1:] == header.cells[1:] and _name(row[0]) == header.cells[0]):
+        return  # Files that were joined repeat their header.
+    elif len(row) <= min(header.columns) or not _is_blank(row[len(header.cells) :]):
+        detail = f"{len(row)} cells, but the header has {len(header.cells)}"
+        picker.rejects.append(Reject(line, BROKEN_ROW, detail))
+    else:
+        picker.add_text(line, "\n".join([row[at] for at in header.columns if at < len(row)]))
 
 
-class _Lines:
-    """Feeds the parser, and takes back the lines that a stray quote made it swallow."""
-
-    def __init__(self, batches: Iterator[Records]) -> None:
-        self._batches = batches
-        self._waiting: deque[tuple[int, str]] = deque()
-        self.taken: list[tuple[int, str]] = []
-        self.rejects: list[Reject] = []
-        self.last_line = 0
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> str:
-        while not self._waiting:
-            batch = next(self._batches)
-            self._waiting.extend(numbered(batch))
-            self.rejects += batch.rejects
-            self.last_line = batch.last_line
-        self.taken.append(self._waiting.popleft())
-        return self.taken[-1][1]
-
-    def take_back_all_but_first(self) -> None:
-        self._waiting.extendleft(reversed(self.taken[1:]))
+def _is_blank(cells: list[str]) -> bool:
+    return not any(map(_name, cells))
 
 
-def _rows(lines: _Lines, delimiter: str) -> Iterator[tuple[int, list[str] | csv.Error]]:
-    parser = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
+def _name(cell: str) -> str:
+    return cell.strip(' \t"\0\x1a\xa0\u3000\ufeff')
+
+
+def _find_header(lines: list[str], wanted: list[str]) -> _Header:
+    """The first row that names a wanted field, cut at the delimiter that gives the most cells."""
+    rows = []
+    for delimiter in DELIMITERS:
+        parser = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        rows += [(parser.line_num, delimiter, list(map(_name, cells))) for cells in parser]
+    rows.sort(key=lambda row: (row[0], -len(row[2])))
+    for line, delimiter, names in rows:
+        found = {name: at for name in wanted if (at := _column(names, name)) is not None}
+        if found:
+            delimiter = delimiter if len(names) > 1 else NO_DELIMITER
+            return _Header(line, delimiter, names, list(found.values()), {*names, *found})
+    likely = next((names for _, _, names in rows if sum(map(bool, names)) > 1), rows[0][2])
+    raise UnreadableFile(MISSING_FIELD, missing_field(wanted, likely))
+
+
+def _column(names: list[str], wanted: str) -> int | None:
+    exact = [at for at, name in enumerate(names) if name == wanted]
+    found = exact or [at for at, name in enumerate(names) if name.casefold() == wanted.casefold()]
+    if len(found) > 1:
+        raise UnreadableFile(MISSING_FIELD, f"{len(found)} columns are named {wanted!r}")
+    return found[0] if found else None
+
+
+def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[list[str] | csv.Error, int]]:
+    """Each row, and how many lines it takes. The lines that a stray quote swallowed come again."""
+    taken: list[str] = []
+    again: deque[str] = deque()
+
+    def next_line() -> str:
+        taken.append(again.popleft() if again else next(lines))
+        return taken[-1] + "\n"
+
+    def parser() -> Iterator[list[str]]:
+        feed = iter(next_line, None)
+        return csv.reader(feed, delimiter=header.delimiter, strict=True, skipinitialspace=True)
+
+    rows, tabs = parser(), len(header.cells) - 1 if header.delimiter == "\t" else None
     while True:
-        lines.taken.clear()
+        taken.clear()
         row: list[str] | csv.Error
         try:
-            row = next(parser)
+            row = next(rows)
+            # Tab-separated files are often written with no quoting, so a quote is just text.
+            if len(taken) > 1 and all(text.count("\t") == tabs for text in taken):
+                raise csv.Error
         except StopIteration:
             return
         except csv.Error as error:
-            lines.take_back_all_but_first()
-            # Tab-separated files are often written with no quoting at all.
-            row = lines.taken[0][1].rstrip("\n").split("\t") if delimiter == "\t" else error
-        yield lines.taken[0][0], row
+            again.extendleft(reversed(taken[1:]))
+            del taken[1:]
+            rows, row = parser(), taken[0].split("\t") if tabs else error
+        yield row, len(taken)

@@ -1,52 +1,73 @@
-"""A `.json` file: an array of objects, objects over several lines each, or JSON Lines."""
+"""A `.json` file of any size: an array of objects, or one object after another, in any layout."""
 
+import codecs
+import json
 import re
 from collections.abc import Iterator
 
 from nnlm.corpus.fields import FieldPicker
-from nnlm.corpus.formats.json_lines import DECODER, broken_json, parse_lines
-from nnlm.corpus.limits import MAX_RECORD_BYTES
-from nnlm.corpus.lines import peek, read_line_batches
+from nnlm.corpus.formats.json_lines import BLANKS, DECODER, broken_json
+from nnlm.corpus.limits import check_record_size
+from nnlm.corpus.lines import text_blocks
 from nnlm.corpus.pieces import Piece
-from nnlm.corpus.records import Reading, Records, UnreadableFile
-from nnlm.errors import NnlmError
+from nnlm.corpus.records import Reading, Records
 
-_SPANS_LINES = re.compile(r"\s*(\[|\{\s*\n)")
-_BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
+_BETWEEN_VALUES = re.compile(rf"[{BLANKS}\n,\[\]]*")
+_LONGEST_LITERAL = 16  # A fault this close to the end of a block may be one that was cut in two.
 
 
 def read(piece: Piece, reading: Reading) -> Iterator[Records]:
-    picker = FieldPicker(piece.file.source, reading.text_field)
-    first, batches = peek(read_line_batches(piece, reading.encoding))
-    if not first or not _SPANS_LINES.match("".join(first.texts[:10].to_pylist())):
-        yield from parse_lines(batches, picker)
-        return
-    text = _whole_text(batches, piece.file.source)
-    line, counted, at = 1, 0, 0
-    while (between := _BETWEEN_VALUES.match(text, at)) and (at := between.end()) < len(text):
-        line, counted = line + text.count("\n", counted, at), at
+    parser = _Parser(piece.file.source, reading.text_field)
+    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    for block in text_blocks(piece, reading.encoding):
+        yield parser.feed(decoder.decode(block), final=False)
+    yield parser.feed(decoder.decode(b"", final=True), final=True)
+
+
+class _Parser:
+    def __init__(self, source: str, names: list[str]) -> None:
+        self._source, self._picker = source, FieldPicker(source, names)
+        self._key = json.dumps(names[0].partition(".")[0], ensure_ascii=False)
+        self._text, self._line, self._column = "", 1, 0
+
+    def feed(self, more: str, *, final: bool) -> Records:
+        """The records that are whole by now. The start of the next one waits for more."""
+        text, at, end = self._text + more, 0, 0
+        while True:
+            start = _BETWEEN_VALUES.match(text, end).end()  # type: ignore[union-attr]
+            self._pass(text, at, start)
+            at = start
+            if at == len(text) or not (end := self._take_record(text, at, final)):
+                break
+        self._text = text[at:]
+        check_record_size(len(self._text), self._source)
+        return self._picker.take(self._line - 1)
+
+    def _pass(self, text: str, start: int, end: int) -> None:
+        newline = text.rfind("\n", start, end)
+        self._line += text.count("\n", start, end)
+        self._column = self._column + end - start if newline < 0 else end - newline - 1
+
+    def _take_record(self, text: str, at: int, final: bool) -> int:
+        """Where the record ends, or 0 if that cannot be told yet."""
         try:
-            record, at = DECODER.raw_decode(text, at)
+            record, end = DECODER.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
-            # Nothing marks where the next record starts, so all the rest is lost with this one.
-            lost = max(text.count("{", at), 1)
-            picker.rejects.append(broken_json(line, error)._replace(records=lost))
-            break
-        picker.add(line, record)
-    yield picker.take(text.count("\n"))
+            end = 0 if not final and _may_go_on(error) else self._next_record(text, at, final)
+            if end:
+                lost = max(text.count(self._key, at, end), 1)
+                self._picker.rejects.append(broken_json(self._line, error, lost))
+            return end
+        self._picker.add(self._line, record)
+        return end
+
+    def _next_record(self, text: str, broken: int, final: bool) -> int:
+        """After a broken record, reading goes on at the next line that is indented no deeper."""
+        found = re.compile(rf"\n[ \t]{{0,{min(self._column, 99)}}}[^\s}}\]]").search(text, broken)
+        return found.start() if found else len(text) * final
 
 
-def _whole_text(batches: Iterator[Records], source: str) -> str:
-    lines, size = [], 0
-    for batch in batches:
-        for damage in batch.rejects:
-            detail = f"line {damage.line}: {damage.detail}"
-            raise UnreadableFile(damage.reason, detail)
-        size += batch.texts.nbytes
-        if size > MAX_RECORD_BYTES:
-            raise NnlmError(
-                f"{source} is one JSON value of over {MAX_RECORD_BYTES >> 20} MB, which is the "
-                "limit. Save it as JSON Lines, which has none."
-            )
-        lines += batch.texts.to_pylist()
-    return "".join(lines)
+def _may_go_on(error: Exception) -> bool:
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos > len(error.doc) - _LONGEST_LITERAL
+    )

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 
-from nnlm.corpus.lines import read_line_batches
+import numpy as np
+
+from nnlm.corpus.lines import line_blocks
 from nnlm.corpus.pieces import Piece
-from nnlm.corpus.records import Reading, Records
+from nnlm.corpus.records import Reading, Records, binary_array
 
 
 def read(piece: Piece, reading: Reading) -> Iterator[Records]:
-    return read_line_batches(piece, reading.encoding)
+    last_line = 0
+    for block in line_blocks(piece, reading.encoding):
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
+        lines = np.arange(last_line + 1, last_line + 1 + len(ends))
+        last_line += len(ends)
+        yield Records.validated(binary_array(block, np.concatenate([[0], ends])), lines, last_line)
