@@ -8,6 +8,7 @@ import pyarrow as pa
 from nnlm.compiled import kernel
 from nnlm.text.characters import (
     DIGIT,
+    EXTENDS,
     FULL_WIDTH,
     INVISIBLE,
     LETTER,
@@ -39,7 +40,7 @@ def normalize_words(words: list[str]) -> list[str]:
 def _strings(chars: np.ndarray) -> list[str]:
     chars = chars[:-PADDING]
     ends = np.flatnonzero(chars == RECORD_END).tolist()
-    text = np.where(chars == RECORD_END, 0, chars).tobytes().decode("utf-32", "replace")
+    text = np.where(chars == RECORD_END, 0, chars).tobytes().decode("utf-32-le", "replace")
     return [text[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]
 
 
@@ -56,9 +57,12 @@ def _fold(chars: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, int]:
         if kind & FULL_WIDTH:
             char += TO_NARROW
         elif char in (WIDE_DOT, WIDE_PERCENT, CURLY_APOSTROPHE):
-            before, after = kinds[chars[size - 1]], kinds[chars[i + 1]]
+            following = i + 1
+            while kinds[chars[following]] & INVISIBLE:
+                following += 1
+            before, after = kinds[chars[size - 1]], kinds[chars[following]]
             if char == CURLY_APOSTROPHE:
-                char = APOSTROPHE if before & after & LETTER else char
+                char = APOSTROPHE if before & (LETTER | EXTENDS) and after & LETTER else char
             elif before & DIGIT and (char == WIDE_PERCENT or after & DIGIT):
                 char += TO_NARROW
         chars[size] = char

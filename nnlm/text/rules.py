@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from nnlm.corpus.encodings import read_lines
+from nnlm.corpus.limits import MAX_TOKEN_BYTES
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
 
 if TYPE_CHECKING:
     from nnlm.text.settings import TextSettings
 
-_ENTRY = re.compile(r"(?P<word>.+?)(?:\s+(?P<frequency>[0-9]+)(?:\s+[A-Za-z_]\w*)?)?")
-_LAST_FIELD = re.compile(r"(?P<word>.*\S)(?P<gap>\s+)(?P<field>\S+)")
-_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE]\d+)?")
+_FREQUENCY = re.compile(r"[0-9]{1,18}")
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+_COMMA_SEPARATED = re.compile(r"[^\0-\x7f][,，;]\s*\d+(?:[,，;]\s*[A-Za-z]*)?$")
 _TAGS = frozenset(
     "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nw nz o p q r rg "  # noqa: SIM905
-    "rr rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq w x xc y z zg".split()
+    "rr rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq w x xc y z zg loc org per".split()
 )
 
 
@@ -55,35 +56,52 @@ class TextRules:
 def _read_user_dict(place: str | None, *, phrases: bool) -> tuple[Entry, ...]:
     entries = []
     for number, line in enumerate(read_lines(Location.parse(place)) if place else [], 1):
-        if not (match := _ENTRY.fullmatch(line.strip())):
+        if not (line := line.strip()):
             continue
-        word, frequency = match["word"], match["frequency"]
-        last = _LAST_FIELD.fullmatch(word)
-        if last and not frequency and _is_tag(*last.groups(), phrases=phrases):
-            word = last["word"]
-        if _has_stray_field(word):
+        if not (entry := _parse_entry(line, phrases=phrases)):
             raise NnlmError(
-                f"{place}, line {number}: cannot understand {line.strip()!r}. An entry is a word, "
-                "then an optional whole-number frequency, then an optional tag."
+                f"{place}, line {number}: cannot understand {line[:80]!r}. An entry is a word, "
+                "then an optional whole-number frequency, then an optional tag, with spaces or "
+                "tabs between them."
             )
-        entries.append(Entry(" ".join(word.split()), int(frequency) if frequency else None))
+        entries.append(entry)
     return tuple(entries)
 
 
-def _is_tag(word: str, gap: str, field: str, *, phrases: bool) -> bool:
-    """Tell `电池 NZ` and `Python n` from `Nova Max`, `维生素 C` and `machine learning`."""
+def _parse_entry(line: str, *, phrases: bool) -> Entry | None:
+    """A word may hold spaces, so the fields are taken off from the right."""
+    if len(line.encode()) > MAX_TOKEN_BYTES or _COMMA_SEPARATED.search(line):
+        return None
+    word, tabbed, frequency = line, "\t" in line, None
+    rest, last = _last_field(word)
+    if rest and _is_tag(rest, last, tabbed=tabbed, phrases=phrases):
+        word, (rest, last) = rest, _last_field(rest)
+    if rest and _FREQUENCY.fullmatch(last):
+        word, frequency, (rest, last) = rest, int(last), _last_field(rest)
+    # A mistyped frequency, or a tag before its frequency.
+    is_stray = _is_chinese(rest) and (_NUMBER.fullmatch(last) or last in _TAGS)
+    return None if is_stray or "\t" in word else Entry(" ".join(word.split()), frequency)
+
+
+def _last_field(text: str) -> tuple[str, str]:
+    *rest, last = text.rsplit(maxsplit=1)
+    return "".join(rest), last
+
+
+def _is_chinese(text: str) -> bool:
+    return text[-1:] >= "\u2e80"
+
+
+def _is_tag(before: str, field: str, *, tabbed: bool, phrases: bool) -> bool:
+    """Tell `电池 NZ` and `Python n` from `Nova Max`, `维生素 C` and `iPhone 15 Pro`."""
+    if _NUMBER.fullmatch(field):
+        return False
+    word, last = _last_field(before)
+    is_lower, is_known = field.islower(), field.lower() in _TAGS
+    if word and _FREQUENCY.fullmatch(last):
+        return tabbed or is_lower or is_known or _is_chinese(word) or not phrases
     if not (field.isascii() and field.isalpha()):
         return False
-    after_chinese = not word[-1].isascii()
-    if field.islower():
-        return field in _TAGS or after_chinese or not phrases or "\t" in gap
-    return "\t" in gap or (after_chinese and len(field) > 1 and field.lower() in _TAGS)
-
-
-def _has_stray_field(word: str) -> bool:
-    """Whether a mistyped frequency, or a tag before its frequency, was left on the word."""
-    last = _LAST_FIELD.fullmatch(word)
-    if not last:
-        return False
-    looks_like_field = _NUMBER.fullmatch(last["field"]) or last["field"] in _TAGS
-    return "\t" in word or bool(looks_like_field and not last["word"][-1].isascii())
+    if is_lower:
+        return tabbed or is_known or _is_chinese(before) or not phrases
+    return tabbed or (is_known and _is_chinese(before) and len(field) > 1)

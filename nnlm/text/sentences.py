@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnlm.compiled import inline, kernel
-from nnlm.text.abbreviations import ends_abbreviation
+from nnlm.text.abbreviations import after_spaces, sentence_goes_on
 from nnlm.text.characters import (
     CLOSER,
     DIGIT,
@@ -19,7 +19,8 @@ from nnlm.text.characters import (
     is_han,
 )
 
-DOT, QUOTE = map(ord, '."')
+DOT, QUOTE, HAN_STOP, TITLE_OPENER, TITLE_CLOSER = map(ord, '."。《》')
+LONGEST_TITLE = 30
 
 
 @kernel
@@ -34,12 +35,16 @@ def mark_sentences(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> N
         elif chars[i] == QUOTE:
             quoting = not quoting
         elif kind & STOP and not marks[i] & SEALED:
+            end = i
             while kinds[chars[end]] & (STOP | CLOSER):
                 if chars[end] == QUOTE:
                     if not quoting and not kinds[chars[end + 1]] & SPACE:
                         break
                     quoting = False
                 end += 1
+                closer = after_spaces(chars, kinds, end)
+                if chars[closer] >= 128 and kinds[chars[closer]] & CLOSER:
+                    end = closer
             if not marks[end] & JOINED and _ends_sentence(chars, kinds, i, end):
                 marks[end] |= OPENS_SENTENCE
         i = end
@@ -47,18 +52,27 @@ def mark_sentences(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> N
 
 @inline
 def _ends_sentence(chars: np.ndarray, kinds: np.ndarray, stop: int, end: int) -> bool:
-    if kinds[chars[end]] & PAUSE:
+    if kinds[chars[end]] & PAUSE or (chars[stop] != HAN_STOP and _is_in_title(chars, kinds, end)):
         return False
     if chars[stop] >= 128 or (chars[end - 1] >= 128 and is_han(chars[end])):
         return True
     spaced = kinds[chars[end]] & SPACE != 0
-    if spaced and kinds[chars[end + 1]] & LOWER and (end - stop > 1 or chars[stop] != DOT):
+    if spaced and kinds[chars[after_spaces(chars, kinds, end)]] & LOWER and (end - stop > 1 or chars[stop] != DOT):
         return False  # "Why?" he asked.
     if chars[stop] != DOT:
         return spaced or is_han(chars[end]) or is_han(chars[stop - 1])
     if not spaced:
         return is_han(chars[stop - 1]) and is_han(chars[end]) and end - stop == 1
-    return not _numbers_an_item(chars, kinds, stop) and not ends_abbreviation(chars, kinds, stop)
+    return not _numbers_an_item(chars, kinds, stop) and not sentence_goes_on(chars, kinds, stop)
+
+
+@inline
+def _is_in_title(chars: np.ndarray, kinds: np.ndarray, start: int) -> bool:
+    """As in 《你好！李焕英》."""
+    for at in range(start, start + LONGEST_TITLE):
+        if chars[at] in (TITLE_OPENER, TITLE_CLOSER, HAN_STOP) or kinds[chars[at]] & LINE_END:
+            return bool(chars[at] == TITLE_CLOSER)
+    return False
 
 
 @inline

@@ -28,6 +28,9 @@ from nnlm.text.trie import MISSING, PREFIX, child, first
 
 DOT, COMMA, COLON, PERCENT, HYPHEN, APOSTROPHE, AMPERSAND, UNDERSCORE = map(ord, ".,:%-'&_")
 ZERO, CIRCLE, NON_JOINER, JOINER, BLANK = map(ord, "〇○\u200c\u200d ")
+KANA = HIRAGANA | KATAKANA
+# The symbols that may stand in a word, as bits counted from the blank.
+_SYMBOLS = np.uint64(sum(1 << ord(symbol) - BLANK for symbol in ".,:%-'&_")).view(np.int64)
 
 
 @kernel
@@ -62,35 +65,43 @@ def join_graphemes(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> N
 @kernel
 def join_words(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> None:
     """Join words of scripts other than Han, and numbers."""
-    i = 0
-    while i < len(chars) - PADDING:
-        char, end = chars[i], i + 1
+    in_word = False
+    for i in range(len(chars) - PADDING):
+        char = chars[i]
         kind = kinds[char]
-        if kind & ALPHANUMERIC:
-            end = _word_end(chars, kinds, i)
-        elif kind & (HIRAGANA | KATAKANA):
-            while kinds[chars[end]] & kind & (HIRAGANA | KATAKANA):
-                end += 1
-        elif char in (DOT, HYPHEN):
-            while chars[end] == char:
-                end += 1
-        elif char in (ZERO, CIRCLE):
-            i, end = _seal_han_number(chars, marks, kinds, i)
-        for inside in range(i + 1, end):
-            marks[inside] |= JOINED
-        i = end
+        if _needs_context(char, kind):
+            in_word = _join_by_context(chars, marks, kinds, i, in_word)
+        else:  # Without a branch at each word's end, which no predictor could learn.
+            is_alphanumeric = kind & ALPHANUMERIC != 0
+            marks[i] |= JOINED * (in_word & is_alphanumeric)
+            in_word = is_alphanumeric
 
 
-@kernel
-def _word_end(chars: np.ndarray, kinds: np.ndarray, start: int) -> int:
-    end = start + 1
-    while kinds[chars[end]] & (ALPHANUMERIC | EXTENDS) or _links(chars, kinds, end):
-        end += 1
-    if chars[end] == PERCENT and kinds[chars[end - 1]] & DIGIT:
-        return end + 1
-    if chars[end] == DOT and chars[end + 1] != DOT and ends_abbreviation(chars, kinds, end):
-        return end + 1
-    return end
+@inline
+def _needs_context(char: int, kind: int) -> bool:
+    is_symbol = (char >= BLANK) & (char < BLANK + 64) & (_SYMBOLS >> (char - BLANK & 63) & 1 != 0)
+    return is_symbol | (kind & (EXTENDS | KANA) != 0) | (char == ZERO) | (char == CIRCLE)
+
+
+@inline
+def _join_by_context(
+    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, at: int, in_word: bool
+) -> bool:
+    """Returns whether a word goes on."""
+    char, kind, before = chars[at], kinds[chars[at]], kinds[chars[at - 1]]
+    if in_word and (kind & EXTENDS or _links(chars, kinds, at)):
+        marks[at] |= JOINED
+        return True
+    if char in (ZERO, CIRCLE) and not marks[at] & SEALED:
+        _seal_han_number(chars, marks, kinds, at)
+    elif (
+        kind & before & KANA
+        or (char == PERCENT and before & DIGIT)
+        or (char in (DOT, HYPHEN) and char == chars[at - 1])
+        or (char == DOT and chars[at + 1] != DOT and ends_abbreviation(chars, kinds, at))
+    ):
+        marks[at] |= JOINED
+    return False
 
 
 @inline
@@ -114,20 +125,17 @@ def _links(chars: np.ndarray, kinds: np.ndarray, at: int) -> bool:
 
 
 @inline
-def _seal_han_number(
-    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, zero: int
-) -> tuple[int, int]:
-    """The span of the digits around a zero, as in 二〇二六."""
+def _seal_han_number(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, zero: int) -> None:
+    """The digits around a zero, as in 二〇二六."""
     start, end = zero, zero + 1
     while kinds[chars[start - 1]] & HAN_DIGIT:
         start -= 1
     if start == zero and chars[zero] == CIRCLE:  # A bullet, not a digit.
-        return start, end
+        return
     while kinds[chars[end]] & HAN_DIGIT:
         end += 1
     for inside in range(start, end):
-        marks[inside] |= SEALED
-    return start, end
+        marks[inside] |= SEALED | JOINED * (inside > start)
 
 
 @kernel
