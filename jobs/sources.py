@@ -27,7 +27,7 @@ class CorpusSources:
         }
         for split, files in self.files.items():
             suffix = "" if split == "train" else f" ({split})"
-            signature |= {file.source + suffix: f"{file.size}-{file.stamp}" for file in files}
+            signature |= {file.source + suffix: file.stamp for file in files}
         return signature
 
 

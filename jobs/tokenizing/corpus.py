@@ -1,4 +1,4 @@
-"""The tokenized corpus as later stages read it: in groups of parts, each sentence with its split."""
+"""The tokenized corpus as later stages read it: groups of parts, each sentence with its split."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

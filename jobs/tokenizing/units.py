@@ -19,7 +19,7 @@ TYPICAL_EXPANSION = 3
 
 
 def stamps(files: list[SourceFile]) -> dict[str, str]:
-    return {file.source: f"{file.size}-{file.stamp}" for file in files}
+    return {file.source: file.stamp for file in files}
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,9 @@ class Unit:
     @classmethod
     def of(cls, files: list[SourceFile], made: list[Yield], root: Location, path: str) -> Self:
         """From the yields of its tasks, first those that read pieces and then those of spills."""
-        tally, lines_before = Tally(), {}
+        tally, lines_before = Tally.total(task.tally for task in made), {}
         lines: Counter[str] = Counter()
         for task in made:
-            tally.add(task.tally)
             for source, start, count in task.line_counts:
                 lines_before[str(start)] = lines[source] if start else 0
                 lines[source] += count

@@ -54,6 +54,7 @@ def cut_chunks(chunks: list[Chunk], tokenizer: Tokenizer) -> Cut:
     is_one_document = np.array([chunk.segment.is_one_document for chunk in chunks])[chunk_of[kept]]
     firsts = kept[~is_one_document | (np.diff(chunk_of[kept], prepend=-1) != 0)]
     docs = np.bincount(chunk_of[firsts], minlength=len(chunks)).tolist()
+    records = np.bincount(chunk_of[kept], minlength=len(chunks)).tolist()
     words, ids = tokens.values.dictionary, as_numpy(tokens.values.indices)
     part = Part(
         words=words,
@@ -64,7 +65,8 @@ def cut_chunks(chunks: list[Chunk], tokenizer: Tokenizer) -> Cut:
         doc_lines=lines[firsts],
     )
     segments = [
-        chunk.segment._replace(docs=count) for chunk, count in zip(chunks, docs, strict=True)
+        chunk.segment._replace(docs=docs[at], records=records[at])
+        for at, chunk in enumerate(chunks)
     ]
     return Cut(part, segments, tally, rejects)
 

@@ -1,5 +1,6 @@
 """Which files a list of files, folders and patterns stands for."""
 
+import errno
 import glob
 import mimetypes
 import os
@@ -26,6 +27,7 @@ _FORMAT_BY_EXTENSION = {ext: name for name, kind in FORMATS.items() for ext in k
 _HOUSEKEEPING = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__MACOSX")
 _DESKTOP_FILES = ("thumbs.db", "desktop.ini")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
+_BACKUPS = ("~", ".bak")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
 _DOCUMENTS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".epub", ".mobi", ".rtf")
 _MEDIA = tuple(
@@ -37,14 +39,11 @@ _MEDIA = tuple(
 
 class SourceFile(NamedTuple):
     location: Location
+    source: str
+    """The file's name in tables and messages."""
     size: int
     stamp: str
     """Changes whenever the content may have."""
-
-    @property
-    def source(self) -> str:
-        """The file's name in tables and messages."""
-        return printable(self.location)
 
     @property
     def compression(self) -> str | None:
@@ -75,12 +74,15 @@ class Listing:
 def list_files(places: Sequence[str]) -> Listing:
     """Every file once, sorted by name. A place that names no file is an error."""
     listing = Listing()
-    seen: set[object] = set()
+    seen: dict[object, str] = {}
     for place in places:
         location = Location.parse(place)
-        literal = _entry(location)
-        for entry in [literal] if literal else _matches(location):
-            _visit(entry, listing, seen, named=bool(literal))
+        try:
+            literal = _entry(location)
+            for entry in [literal] if literal else _matches(location):
+                _visit(entry, listing, seen, named=bool(literal))
+        except PermissionError as error:
+            raise NnlmError(f"Cannot read {error.filename or place}: permission denied.") from None
     listing.files.sort(key=lambda file: file.source)
     return listing
 
@@ -92,22 +94,23 @@ class _Entry(NamedTuple):
     """Equal for two links to one file."""
 
 
-def _visit(entry: _Entry, listing: Listing, seen: set[object], *, named: bool) -> None:
-    if entry.identity in seen:
+def _visit(entry: _Entry, listing: Listing, seen: dict[object, str], *, named: bool) -> None:
+    source, first_name = entry.file.source, seen.get(entry.identity)
+    if first_name == source:
         return
-    reason = _reason_to_skip(entry, named=named)
-    if reason:
-        listing.skipped[entry.file.source] = reason
+    if reason := f"the same as {first_name}" if first_name else _reason_to_skip(entry, named=named):
+        listing.skipped[source] = reason
         return
-    seen.add(entry.identity)
+    seen[entry.identity] = source
+    listing.skipped.pop(source, None)  # Passed over in its folder, but named as well.
     if not entry.is_folder:
         listing.files.append(entry.file)
         return
     children = dict(_children(entry.file.location))
     if entry.file.location / MARKER_NAME in children:
-        listing.skipped[entry.file.source] = "an output folder"
+        listing.skipped[source] = "an output folder"
         return
-    for location, child in sorted(children.items()):
+    for location, child in sorted(children.items(), key=lambda child: child[0].key):
         if child:
             _visit(child, listing, seen, named=False)
         else:
@@ -123,6 +126,8 @@ def _reason_to_skip(entry: _Entry, *, named: bool) -> str | None:
             return "another program's housekeeping"
         if name.lower().endswith(_UNFINISHED):
             return "an unfinished download"
+        if name.lower().endswith(_BACKUPS):
+            return "a backup copy"
     if entry.is_folder:
         return None
     if extension in _ARCHIVES:
@@ -130,32 +135,35 @@ def _reason_to_skip(entry: _Entry, *, named: bool) -> str | None:
     return "not text" if extension in _DOCUMENTS or extension in _MEDIA else None
 
 
-def _entry(location: Location) -> _Entry | None:
+def _entry(location: Location, real_path: str | None = None) -> _Entry | None:
     if not location.is_local:
         return _remote_entry(location, location.info())
     try:
         found = os.stat(location.path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG):
+            return None
+        raise
     if not (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
         return None
     # Tools that copy a file set its modification time back, but none can set the change time.
-    file = SourceFile(location, found.st_size, f"{found.st_mtime_ns}-{found.st_ctime_ns}")
-    return _Entry(file, stat.S_ISDIR(found.st_mode), os.path.realpath(location.path))
+    stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
+    file = SourceFile(location, printable(location), found.st_size, stamp)
+    return _Entry(file, stat.S_ISDIR(found.st_mode), real_path or os.path.realpath(location.path))
 
 
 def _remote_entry(location: Location, info: pafs.FileInfo) -> _Entry | None:
     if info.type == pafs.FileType.NotFound:
         return None
-    return _Entry(
-        SourceFile(location, info.size or 0, str(info.mtime_ns)), not info.is_file, location
-    )
+    file = SourceFile(location, str(location), info.size or 0, f"{info.size}-{info.mtime_ns}")
+    return _Entry(file, not info.is_file, location)
 
 
 def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
     if folder.is_local:
-        for name in os.listdir(folder.path):
-            yield folder / name, _entry(folder / name)
+        for found in list(os.scandir(os.path.realpath(folder.path))):
+            location = folder / found.name
+            yield location, _entry(location, None if found.is_symlink() else found.path)
     else:
         for info in folder.filesystem.get_file_info(pafs.FileSelector(folder.path)):
             yield folder / info.base_name, _remote_entry(folder / info.base_name, info)
@@ -180,7 +188,7 @@ def _expand(folder: Location, parts: list[str]) -> Iterator[_Entry]:
     part, *rest = parts
     if part == "**" and rest:
         yield from _expand(folder, rest)
-    for location, child in sorted(children.items()):
+    for location, child in sorted(children.items(), key=lambda child: child[0].key):
         if not child or not fnmatchcase(location.name, part):
             continue
         if not rest:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(3)
 MOST_TOKENS, FEWEST_TOKENS = 100_000, 100
-LONG_DOCUMENT_SENTENCES, PASSAGE_SENTENCES = 128, 16
+# Less than any piece of a file holds, so it does not matter whether a document was split.
+LONG_DOCUMENT_TOKENS = 2000
+PASSAGE_SENTENCES = 16
 
 
 def holdout_share(settings: "InputSettings", tokens: int) -> float:
@@ -45,9 +47,8 @@ def goes_on(info: "PartInfo", share: float, split: int) -> bool:
     """Whether the sentence before this part is of the same document and of this split."""
     if info.open_passage_hash is None:
         return False
-    return (
-        info.split != "train" or _splits_of(np.array([info.open_passage_hash]), share)[0] == split
-    )
+    before = _splits_of(np.array([info.open_passage_hash], np.uint64), share)[0]
+    return info.split != "train" or before == split
 
 
 def _splits_of(hashes: np.ndarray, share: float) -> np.ndarray:
@@ -57,7 +58,8 @@ def _splits_of(hashes: np.ndarray, share: float) -> np.ndarray:
 
 def _lot_hashes(part: Part, info: "PartInfo") -> np.ndarray:
     hashes = part.sentence_hashes
-    is_long = (np.diff(part.doc_offsets) >= LONG_DOCUMENT_SENTENCES) | info.shares_document
+    doc_tokens = np.diff(part.sentence_offsets[part.doc_offsets])
+    is_long = (doc_tokens >= LONG_DOCUMENT_TOKENS) | info.shares_document
     opens = hashes % PASSAGE_SENTENCES == 0
     opens[part.doc_offsets[:-1]] |= info.open_passage_hash is None
     openers = np.concatenate([np.array([info.open_passage_hash or 0], np.uint64), hashes[opens]])

@@ -25,6 +25,8 @@ class Segment(NamedTuple):
     is_one_document: bool
     lines_before: int = 0
     first_doc_id: int = 0
+    records: int = 0
+    """How many records were kept. Where the file is one document, those are its lines."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class PartInfo:
     tokens: int
     digest: str
     last_passage_hash: int | None
+    first_sentence_hash: int = 0
     split: str = "train"
     """As the user gave the files. Held-out text comes out of `train` later."""
     shares_document: bool = False
@@ -47,7 +50,8 @@ class PartInfo:
         content = (part.sentence_hashes, part.doc_offsets, part.doc_lines)
         digest = hashlib.sha256(b"".join(array.tobytes() for array in content)).hexdigest()[:16]
         segments = [segment for segment in segments if segment.docs]
-        return cls(path, segments, len(part.ids), digest, last_passage_hash(part))
+        first_hash = int(part.sentence_hashes[:1].sum())
+        return cls(path, segments, len(part.ids), digest, last_passage_hash(part), first_hash)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -87,7 +91,7 @@ def place_parts(parts: list[PartInfo]) -> tuple[list[PartInfo], int]:
         if segment.is_one_document and previous == (source, split):
             documents -= 1
             before = parts[number - 1] = replace(parts[number - 1], shares_document=True)
-            known = (before.last_passage_hash, before.open_passage_hash, 0)
+            known = (before.last_passage_hash, before.open_passage_hash, before.first_sentence_hash)
             open_hash = next(value for value in known if value is not None)
             parts[number] = replace(part, shares_document=True, open_passage_hash=open_hash)
         part.segments[index] = segment._replace(first_doc_id=documents)

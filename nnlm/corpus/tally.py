@@ -1,6 +1,7 @@
 """The account of what was read: every record is kept, or dropped for a reason."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,6 +24,13 @@ class Tally:
     stopwords: int = 0
     fields: set[str] = field(default_factory=set)
     binary_files: set[str] = field(default_factory=set)
+
+    @classmethod
+    def total(cls, tallies: Iterable[Self]) -> Self:
+        total = cls()
+        for tally in tallies:
+            total.add(tally)
+        return total
 
     def add(self, other: Self) -> None:
         self.kept += other.kept

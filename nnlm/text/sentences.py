@@ -57,7 +57,11 @@ def _ends_sentence(chars: np.ndarray, kinds: np.ndarray, stop: int, end: int) ->
     if chars[stop] >= 128 or (chars[end - 1] >= 128 and is_han(chars[end])):
         return True
     spaced = kinds[chars[end]] & SPACE != 0
-    if spaced and kinds[chars[after_spaces(chars, kinds, end)]] & LOWER and (end - stop > 1 or chars[stop] != DOT):
+    if (
+        spaced
+        and kinds[chars[after_spaces(chars, kinds, end)]] & LOWER
+        and (end - stop > 1 or chars[stop] != DOT)
+    ):
         return False  # "Why?" he asked.
     if chars[stop] != DOT:
         return spaced or is_han(chars[end]) or is_han(chars[stop - 1])
