@@ -1,4 +1,4 @@
-"""How hot loops are compiled, and two instructions that numba does not offer."""
+"""How hot loops are compiled, and three instructions that numba does not offer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -49,3 +49,16 @@ def copy_16_bytes(_: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
         cgutils.raw_memcpy(builder, destination, origin, cgutils.intp_t(16), 1)
 
     return numba.void(target, numba.intp, source, numba.intp), generate
+
+
+@intrinsic
+def choose(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A conditional move, which LLVM may not turn back into a branch that would be mispredicted."""
+    kind = typing.unify_types(numba.types.unliteral(if_true), numba.types.unliteral(if_false))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return kind(numba.boolean, kind, kind), generate

@@ -8,7 +8,7 @@ group. So no bits go to naming the group, and a later pass takes as many words a
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel, prefetch
+from nnlm.compiled import choose, inline, kernel, prefetch
 
 _AHEAD = 16
 
@@ -72,10 +72,14 @@ def _rearrange(
     width, flat = windows.shape[1], windows.ravel()
     for row in range(len(rows)):
         prefetch(flat, np.int64(rows[min(row + _AHEAD, len(rows) - 1)]) * width)
-        same, count = row > 0, 0
-        for word in range(width):
-            value = windows[rows[row], word]
-            arranged[row, word] = value
-            same &= (word < end) & (value == arranged[max(row - 1, 0), word])
-            count += same
-        shared[row] = count
+        for word in range(np.uint64(width)):
+            arranged[row, word] = windows[rows[row], word]
+    for row in range(1, len(rows)):
+        count = end
+        for word in range(end - 1, -1, -1):
+            differs = (
+                arranged[np.uint64(row), np.uint64(word)]
+                != arranged[np.uint64(row - 1), np.uint64(word)]
+            )
+            count = choose(differs, word, count)
+        shared[np.uint64(row)] = count

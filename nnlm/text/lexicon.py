@@ -13,14 +13,14 @@ import numpy as np
 from nnlm.store.cache import cached_file
 from nnlm.text.characters import FIRST_HAN, LAST_HAN
 from nnlm.text.rules import Entry
-from nnlm.text.trie import build_trie
+from nnlm.text.trie import ROOT, build_trie
 
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 STATES = "BEMS"  # Begin, end, middle, single: in the order in which jieba breaks ties.
 # The HMM's rows: four of transitions, one of start scores, then the emissions of each character.
 START_ROW, FIRST_EMISSION_ROW = 4, 5
-UNKNOWN_SLOT = 0  # NUL starts no word, so its slot holds the weight of an unknown character.
-ALWAYS_SPLIT = 2.0  # The weight of an entry with frequency 0, which the HMM may not form either.
+UNKNOWN_SLOT = ROOT  # It ends no word, so its weight can be that of an unknown character.
+BAN_MARK = ord("\n")  # Entries with the frequency 0 stand behind this, where no route leads.
 
 
 def word_trie(entries: Sequence[Entry]) -> np.ndarray:
@@ -61,11 +61,11 @@ def _compile_words(entries: Sequence[Entry]) -> np.ndarray:
         for end in range(1, len(word)):
             jieba.FREQ.setdefault(word[:end], 0)
 
-    words = sorted(filter(jieba.FREQ.get, jieba.FREQ), key=jieba.FREQ.get, reverse=True)
+    words = list(filter(jieba.FREQ.get, jieba.FREQ))
     log_total = math.log(jieba.total)  # numpy's logarithm may differ from jieba's in the last bit.
     weights = [math.log(jieba.FREQ[word]) - log_total for word in words]
-    banned = [word for word, frequency in entries if frequency == 0 and not jieba.FREQ[word]]
-    trie = build_trie(words + banned, np.array(weights + [ALWAYS_SPLIT] * len(banned)))
+    banned = [chr(BAN_MARK) + word for word, frequency in entries if frequency == 0]
+    trie = build_trie(words + banned, np.array(weights + [0.0] * len(banned)))
     trie["weight"][UNKNOWN_SLOT] = -log_total
     return trie
 

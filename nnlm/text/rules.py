@@ -70,7 +70,7 @@ def _read_user_dict(place: str | None, *, phrases: bool) -> tuple[Entry, ...]:
 
 def _parse_entry(line: str, *, phrases: bool) -> Entry | None:
     """A word may hold spaces, so the fields are taken off from the right."""
-    if len(line.encode()) > MAX_TOKEN_BYTES or _COMMA_SEPARATED.search(line):
+    if len(line.encode()) > MAX_TOKEN_BYTES or (phrases and _COMMA_SEPARATED.search(line)):
         return None
     word, tabbed, frequency = line, "\t" in line, None
     rest, last = _last_field(word)

@@ -5,19 +5,11 @@ Sums are taken in jieba's order and ties fall its way, so the cuts are the same,
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
-from nnlm.text.characters import (
-    ALPHANUMERIC,
-    DIGIT,
-    FIRST_HAN,
-    JOINED,
-    PADDING,
-    SEALED,
-    SEGMENTED,
-    is_han,
-)
-from nnlm.text.lexicon import ALWAYS_SPLIT, FIRST_EMISSION_ROW, START_ROW, UNKNOWN_SLOT
-from nnlm.text.trie import MISSING, child, prefetch_child, weight_of
+from nnlm.compiled import choose, inline, kernel
+from nnlm.text.characters import ALPHANUMERIC, DIGIT, FIRST_HAN, JOINED, PADDING, is_han
+from nnlm.text.lexicon import BAN_MARK, FIRST_EMISSION_ROW, START_ROW
+from nnlm.text.route import word_lengths
+from nnlm.text.trie import MISSING, PREFIX, ROOT, first, node_of
 
 BEGIN, END, MIDDLE, SINGLE = range(4)
 DOT, PERCENT = map(ord, ".%")
@@ -36,95 +28,86 @@ def segment(
 
     `join_ascii` groups Latin letters, digits and symbols as jieba does.
     """
-    word_ends = _best_route(chars, marks, kinds, trie)
     steps = np.empty(len(chars), np.uint8)
-    i = 0
-    while i < len(chars) - PADDING:
-        start = i
-        while word_ends[i] == i + 1:
-            i += 1
-        if i - start > 1 and weight_of(trie, chars, start, i) > 0:
-            while start < i:
-                end = start + 1
-                while end < i and is_han(chars[end]) == is_han(chars[start]):
-                    end += 1
-                if is_han(chars[start]):
-                    _join_by_hmm(chars, marks, start, end, hmm, steps, trie)
-                elif join_ascii:
-                    _join_ascii(chars, marks, kinds, start, end)
-                start = end
-        for inside in range(i + 1, word_ends[i]):
-            marks[inside] |= JOINED
-        i = max(word_ends[i], i + 1)
+    singles = _follow_route(word_lengths(chars, marks, kinds, trie), marks)
+    stop = 0
+    while stop < len(chars) - PADDING:
+        start = stop
+        while (
+            start < len(chars) - PADDING
+            and not singles[np.uint32(start)] & singles[np.uint32(start + 1)]
+        ):
+            start += 1
+        stop = start + 1
+        while singles[np.uint32(stop)]:
+            stop += 1
+        if stop - start < 2 or trie[node_of(trie, ROOT, chars, start, stop)].weight != PREFIX:
+            continue
+        while start < stop:
+            end = start + 1
+            while end < stop and is_han(chars[end]) == is_han(chars[start]):
+                end += 1
+            if is_han(chars[start]):
+                _join_by_hmm(chars, marks, start, end, hmm, steps)
+                if first(trie, BAN_MARK) != MISSING:
+                    _split_banned(chars, marks, start, end, trie)
+            elif join_ascii:
+                _join_ascii(chars, marks, kinds, start, end)
+            start = end
 
 
 @kernel
-def _best_route(
-    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, trie: np.ndarray
-) -> np.ndarray:
-    """Where the word that starts at each position ends, or 0 outside what jieba segments."""
-    word_ends = np.zeros(len(chars), np.int32)
-    scores = np.zeros(len(chars))
-    unknown = trie[UNKNOWN_SLOT].weight
-    block_end = len(chars)
-    for i in range(len(chars) - 1, -1, -1):
-        prefetch_child(trie, chars[i - PADDING], chars[i - PADDING + 1])
-        if not kinds[chars[i]] & SEGMENTED or marks[i] & SEALED:
-            block_end = i
-            continue
-        best, best_end = -np.inf, 0
-        node, end = MISSING if marks[i] & JOINED else chars[i], i + 1
-        while node != MISSING:
-            weight = trie[node].weight
-            score = weight + scores[end]
-            if (weight <= 0) & (score >= best) & (marks[end] & JOINED == 0):
-                best, best_end = score, end
-            node = child(trie, node, chars[end]) if end < block_end else MISSING
-            end += 1
-        if best_end == 0:
-            best, best_end = unknown + scores[i + 1], i + 1
-        scores[i], word_ends[i] = best, best_end
-    return word_ends
+def _follow_route(lengths: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """Join each word. Returns 1 for each character that is left single."""
+    singles, left = np.empty(len(lengths), np.uint8), 0
+    for i in range(np.uint64(len(lengths))):
+        length, is_inside = lengths[i], left > 0
+        singles[i] = ~is_inside & (length == 1)
+        marks[i] |= JOINED * is_inside
+        left = choose(is_inside, left, length) - 1
+    return singles
 
 
 @inline
 def _join_by_hmm(
-    chars: np.ndarray,
-    marks: np.ndarray,
-    start: int,
-    end: int,
-    hmm: np.ndarray,
-    steps: np.ndarray,
-    trie: np.ndarray,
+    chars: np.ndarray, marks: np.ndarray, start: int, end: int, hmm: np.ndarray, steps: np.ndarray
 ) -> None:
     state = _viterbi(chars, start, end, hmm, steps)
-    word_end = end
-    for i in range(end - 1, start - 1, -1):
-        if i == start or state in (BEGIN, SINGLE):
-            if word_end - i > 1 and weight_of(trie, chars, i, word_end) != ALWAYS_SPLIT:
-                for inside in range(i + 1, word_end):
-                    marks[inside] |= JOINED
-            word_end = i
+    for i in range(end - 1, start, -1):
+        marks[i] |= JOINED * ((state == END) | (state == MIDDLE))
         state = steps[i] >> 2 * state & 3
+
+
+@inline
+def _split_banned(
+    chars: np.ndarray, marks: np.ndarray, start: int, end: int, trie: np.ndarray
+) -> None:
+    """The HMM may not form a word whose entry has the frequency 0."""
+    for i in range(end - 1, start - 1, -1):
+        if not marks[i] & JOINED:
+            if trie[node_of(trie, first(trie, BAN_MARK), chars, i, end)].weight != PREFIX:
+                for inside in range(i + 1, end):
+                    marks[inside] ^= JOINED
+            end = i
 
 
 @inline
 def _viterbi(chars: np.ndarray, start: int, end: int, hmm: np.ndarray, steps: np.ndarray) -> int:
     """The best last state. `steps` gets, in two bits for each state, the best state before it."""
-    row = chars[start] - FIRST_HAN + FIRST_EMISSION_ROW
+    row = np.uint32(chars[start] - FIRST_HAN + FIRST_EMISSION_ROW)
     b = hmm[START_ROW, BEGIN] + hmm[row, BEGIN]
     e = hmm[START_ROW, END] + hmm[row, END]
     m = hmm[START_ROW, MIDDLE] + hmm[row, MIDDLE]
     s = hmm[START_ROW, SINGLE] + hmm[row, SINGLE]
     for i in range(start + 1, end):
-        row = chars[i] - FIRST_HAN + FIRST_EMISSION_ROW
+        row = np.uint32(chars[i] - FIRST_HAN + FIRST_EMISSION_ROW)
         new_b, before_b = _better(hmm, row, BEGIN, END, e, SINGLE, s)
         new_e, before_e = _better(hmm, row, END, BEGIN, b, MIDDLE, m)
         new_m, before_m = _better(hmm, row, MIDDLE, BEGIN, b, MIDDLE, m)
         new_s, before_s = _better(hmm, row, SINGLE, END, e, SINGLE, s)
         b, e, m, s = new_b, new_e, new_m, new_s
         steps[i] = before_b | before_e << 2 | before_m << 4 | before_s << 6
-    return SINGLE if s >= e else END
+    return choose(s >= e, SINGLE, END)
 
 
 @inline
@@ -133,7 +116,7 @@ def _better(
 ) -> tuple[float, int]:
     by_one = one_score + hmm[one, state] + hmm[row, state]
     by_two = two_score + hmm[two, state] + hmm[row, state]
-    return max(by_one, by_two), two if by_two >= by_one else one
+    return max(by_one, by_two), choose(by_two >= by_one, two, one)
 
 
 @inline

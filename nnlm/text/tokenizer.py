@@ -20,7 +20,7 @@ from nnlm.text.segment import segment
 from nnlm.text.sentences import mark_sentences
 from nnlm.text.tokens import Tokens
 from nnlm.text.trie import build_trie
-from nnlm.text.utf8 import collect_tokens, decode, string_array, string_buffers
+from nnlm.text.utf8 import collect_tokens, decode, string_buffers
 from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
 
 Texts = pa.Array | pa.ChunkedArray | Sequence[str]
@@ -50,7 +50,7 @@ class Tokenizer:
         """The tokens of each text, as an Arrow `list<string>`."""
         lists = []
         for batch in self._batches(texts):
-            tokens = self._cut_batch(batch)
+            tokens = self._cut_batch(batch, sentences=False)
             if self.rules.lowercase:
                 tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
             if len(self._removed):
@@ -79,7 +79,7 @@ class Tokenizer:
         tokens = Tokens.concatenate([self._cut_batch(batch) for batch in self._batches(words)])
         return [words[i] for i in np.flatnonzero(np.diff(tokens.record_token_offsets) != 1)]
 
-    def _cut_batch(self, texts: pa.Array) -> Tokens:
+    def _cut_batch(self, texts: pa.Array, *, sentences: bool = True) -> Tokens:
         kinds = self._kinds
         chars = normalized_chars(texts) if self._normalizes else decode(*string_buffers(texts))
         marks = np.zeros(len(chars), np.uint8)
@@ -93,11 +93,10 @@ class Tokenizer:
             if self._terms is not None:
                 seal_terms(chars, marks, kinds, self._terms)
             segment(chars, marks, kinds, self._trie, self._hmm, not self._normalizes)
-        if self.rules.sentences and not self._pretokenized:
+        if sentences and self.rules.sentences and not self._pretokenized:
             mark_sentences(chars, marks, kinds)
         separators = SPACE if self._pretokenized else SPACE | FORMAT
-        data, token_offsets, *offsets = collect_tokens(chars, marks, kinds, separators)
-        return Tokens(string_array(data, token_offsets), *offsets)
+        return Tokens(*collect_tokens(chars, marks, kinds, separators))
 
     def _batches(self, texts: Texts) -> Iterator[pa.Array]:
         if isinstance(texts, str):
@@ -119,7 +118,7 @@ class Tokenizer:
         entries, terms = [], []
         for word, (_, frequency) in zip(spelled, self.rules.user_dict, strict=True):
             jieba_can_match = word and all(self._kinds[ord(char)] & SEGMENTED for char in word)
-            if jieba_can_match or not self._normalizes:
+            if jieba_can_match or (word and not self._normalizes):
                 entries.append(Entry(word, frequency))
             elif word and frequency != 0:
                 terms.append(word)

@@ -34,7 +34,7 @@ def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     for record in range(len(offsets) - 1):
         at, end = offsets[record], offsets[record + 1]
         while at < end:
-            lead = np.int64(data[at])
+            lead = np.int64(data[np.uint64(at)])
             if lead < 0x80:
                 char, width = lead, 1
             elif 0xE0 <= lead < 0xF0 and at + 2 < end:
@@ -46,7 +46,7 @@ def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
                 char, width = min(char | _tail(data, at + 3), RECORD_END - 1), 4
             else:
                 char, width = REPLACEMENT, 1
-            chars[size] = char
+            chars[np.uint64(size)] = char
             size += 1
             at += width
         chars[size] = RECORD_END
@@ -57,68 +57,74 @@ def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @inline
 def _tail(data: np.ndarray, at: int) -> np.int64:
-    return np.int64(data[at]) & 63
+    return np.int64(data[np.uint64(at)]) & 63
+
+
+def collect_tokens(
+    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, separators: int
+) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """Spell out the marked tokens, leaving out characters of the `separators` kinds.
+
+    Also returns the offsets of sentences in tokens and of records in sentences. No sentence is empty.
+    """
+    data, places, opens, sentence_offsets, record_offsets = _spell(chars, marks, kinds, separators)
+    # numpy picks the token starts with vector instructions; a loop would stall on each one.
+    return (
+        string_array(data.copy(), places.take(np.flatnonzero(opens))),
+        sentence_offsets,
+        record_offsets,
+    )
 
 
 @kernel
-def collect_tokens(
+def _spell(
     chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, separators: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Spell out the marked tokens, leaving out characters of the `separators` kinds.
-
-    Returns the bytes, and the offsets of tokens in bytes, of sentences in tokens and of records
-    in sentences. No sentence is empty.
-    """
+) -> tuple[np.ndarray, ...]:
+    """`places` and `opens` tell where each character's bytes are, and whether a token starts."""
     data = np.empty(4 * len(chars), np.uint8)
-    token_offsets = np.empty(len(chars), np.int64)
-    sentence_offsets = np.empty(len(chars), np.int64)
-    record_offsets = np.zeros(len(chars), np.int64)
-    size = tokens = sentences = records = 0
+    places, opens = np.empty(len(chars), np.int64), np.zeros(len(chars), np.bool_)
+    sentence_offsets, record_offsets = (
+        np.empty(len(chars), np.int64),
+        np.empty(len(chars), np.int64),
+    )
+    size = tokens = sentences = records = record_offsets[0] = 0
     in_sentence = False
-    for i in range(len(chars) - PADDING):
-        char, mark = chars[i], marks[i]
-        if mark & OPENS_SENTENCE:
-            in_sentence = False
-        if kinds[char] & separators and not mark & JOINED:
-            if kinds[char] & LINE_END:
-                in_sentence = False
-                if char == RECORD_END:
-                    records += 1
-                    record_offsets[records] = sentences
+    for i in range(np.uint64(len(chars) - PADDING)):
+        char, mark, kind = chars[i], marks[i], kinds[np.uint32(chars[i])]
+        in_sentence &= mark & OPENS_SENTENCE == 0
+        if kind & separators and not mark & JOINED:
+            in_sentence &= kind & LINE_END == 0
+            if char == RECORD_END:
+                records += 1
+                record_offsets[records] = sentences
             continue
         if not in_sentence:
             sentence_offsets[sentences] = tokens
-            sentences += 1
-            in_sentence = True
-        token_offsets[tokens] = size
-        tokens += ~mark & JOINED  # Without a branch, which no predictor could learn.
+            sentences, in_sentence = sentences + 1, True
+        places[i], opens[i] = size, mark & JOINED == 0
+        tokens += mark & JOINED == 0
         size = _encode(char, data, size)
-    token_offsets[tokens] = size
-    sentence_offsets[sentences] = tokens
-    return (
-        data[:size].copy(),
-        token_offsets[: tokens + 1].copy(),
-        sentence_offsets[: sentences + 1].copy(),
-        record_offsets[: records + 1].copy(),
-    )
+    places[-1], opens[-1], sentence_offsets[sentences] = size, True, tokens
+    offsets = sentence_offsets[: sentences + 1].copy(), record_offsets[: records + 1].copy()
+    return data[:size], places, opens, offsets[0], offsets[1]
 
 
 @inline
 def _encode(char: int, data: np.ndarray, at: int) -> int:
     if char < 0x80:
-        data[at] = char
+        data[np.uint64(at)] = char
         return at + 1
     if char < 0x800:
-        data[at] = 0xC0 | char >> 6
+        data[np.uint64(at)] = 0xC0 | char >> 6
         at += 1
     elif char < 0x10000:
-        data[at] = 0xE0 | char >> 12
-        data[at + 1] = 0x80 | char >> 6 & 63
+        data[np.uint64(at)] = 0xE0 | char >> 12
+        data[np.uint64(at + 1)] = 0x80 | char >> 6 & 63
         at += 2
     else:
-        data[at] = 0xF0 | char >> 18
-        data[at + 1] = 0x80 | char >> 12 & 63
-        data[at + 2] = 0x80 | char >> 6 & 63
+        data[np.uint64(at)] = 0xF0 | char >> 18
+        data[np.uint64(at + 1)] = 0x80 | char >> 12 & 63
+        data[np.uint64(at + 2)] = 0x80 | char >> 6 & 63
         at += 3
-    data[at] = 0x80 | char & 63
+    data[np.uint64(at)] = 0x80 | char & 63
     return at + 1
