@@ -1,6 +1,6 @@
 """Word vectors beside gensim's skip-gram, on the same tokens and vocabulary.
 
-    python benchmarks/vectors.py TOKENS WORK --similarity FILE... --analogy FILE
+    python -m benchmarks.vectors TOKENS WORK --similarity FILE... --analogy FILE
 
 TOKENS has a sentence on each line, with spaces between its words. Each finished trial is kept in
 WORK and is not run again. gensim scores all the vectors, ours too.
@@ -10,8 +10,6 @@ import argparse
 import json
 import shutil
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -20,6 +18,7 @@ from pathlib import Path
 from gensim.models import KeyedVectors, Word2Vec
 
 import nnlm
+from benchmarks.harness import measure, nnlm_job
 
 DIM, MIN_COUNT, CORES = 128, 5, 2
 
@@ -37,20 +36,15 @@ def skip_gram(tokens: Path, seed: int, vectors: Path, **options: float) -> float
 def ours(tokens: Path, seed: int, vectors: Path, *, kind: str) -> float:
     """Seconds of the whole command for `svd`, and of the training stage for `nnlm`."""
     stage, width = {"svd": ("svd", "svd.dim"), "nnlm": ("train", "model.embedding_dim")}[kind]
-    settings = {
-        "text.tokenizer": "whitespace",
-        "input.holdout": 0,
-        "vocab.min_count": MIN_COUNT,
-        "spark.master": f"local[{CORES}]",
-        width: DIM,
-        f"{stage}.seed": seed,
-    }
+    same_words = ("text.tokenizer=whitespace", "input.holdout=0", f"vocab.min_count={MIN_COUNT}")
+    settings = (
+        *same_words,
+        f"spark.master=local[{CORES}]",
+        f"{width}={DIM}",
+        f"{stage}.seed={seed}",
+    )
     with tempfile.TemporaryDirectory() as output:
-        command = [Path(sys.executable).with_name("nnlm"), "job", tokens, "-o", output]
-        options = [f"--set={key}={value}" for key, value in settings.items()]
-        started = time.perf_counter()
-        subprocess.run([*command, "--only", stage, *options], check=True, stdout=sys.stderr)
-        seconds = time.perf_counter() - started
+        seconds = measure(nnlm_job(tokens, output, stage, *settings)).wall
         shutil.copy(Path(output, "latest", "export", f"{kind}.bin"), vectors)
         return seconds if kind == "svd" else nnlm.load(output).record(stage).seconds
 

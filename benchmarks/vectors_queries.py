@@ -1,19 +1,18 @@
 """How long vector queries take, beside gensim's on the same vectors.
 
-python benchmarks/vectors_queries.py OUT
+python -m benchmarks.vectors_queries OUT
 """
 
 import argparse
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from gensim.models import KeyedVectors
 
 import nnlm
+from benchmarks.harness import NNLM
 from nnlm.special import FIRST_WORD
 
 
@@ -29,8 +28,7 @@ def median_seconds(calls: list[Callable[[str], object]], words: list[str]) -> li
 
 
 def command(*arguments: str) -> None:
-    program = Path(sys.executable).with_name("nnlm")
-    subprocess.run([program, *arguments], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([NNLM, *arguments], check=True, stdout=subprocess.DEVNULL)
 
 
 def main() -> None:

@@ -1,26 +1,18 @@
 """Commands that query word vectors and turn text into numbers."""
 
-import json
-import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Annotated, Any, Literal
 
 import typer
 
 import nnlm
+from flows.commands.common import AsJson, Count, Output, input_batches, print_json, print_ranking
 
 commands = typer.Typer()
 
-Output = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
 Vectors = Annotated[
     Literal["nnlm", "svd"] | None,
     typer.Option(help="Which vectors.", show_default="nnlm if the run has them"),
 ]
-Count = Annotated[int, typer.Option("-k", min=1, help="How many words to list.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-LINES_PER_BATCH = 10_000
 
 
 @commands.command()
@@ -28,7 +20,7 @@ def similar(
     output: Output, word: str, vectors: Vectors = None, k: Count = 10, as_json: AsJson = False
 ) -> None:
     """List the words nearest to WORD, with their cosines."""
-    _print_ranking(nnlm.load(output).similar(word, vectors, k), as_json)
+    print_ranking(nnlm.load(output).similar(word, vectors, k), ("token", "score"), as_json)
 
 
 @commands.command()
@@ -49,7 +41,9 @@ def analogy(
     as_json: AsJson = False,
 ) -> None:
     """List the words that are to C as B is to A."""
-    _print_ranking(nnlm.load(output).analogy(a, b, c, vectors, k, method), as_json)
+    print_ranking(
+        nnlm.load(output).analogy(a, b, c, vectors, k, method), ("token", "score"), as_json
+    )
 
 
 @commands.command()
@@ -71,7 +65,7 @@ def embed(
     if text is not None:
         print(*run.sentence_vector(text, vectors))
         return
-    for lines in _batches(sys.stdin):
+    for lines in input_batches():
         for row in run.sentence_vectors(lines, vectors):
             print(*row)
 
@@ -113,7 +107,10 @@ def evaluate(
 ) -> None:
     """Score word vectors on similarity and analogy files, with the coverage of each."""
     scores = nnlm.load(output).evaluate(vectors, similarity=similarity or (), analogy=analogy or ())
-    print(_json(scores) if as_json else "\n".join(map(_describe, scores)))
+    if as_json:
+        print_json(scores)
+    else:
+        print(*map(_describe, scores), sep="\n")
 
 
 def _describe(score: dict[str, Any]) -> str:
@@ -126,20 +123,3 @@ def _describe(score: dict[str, Any]) -> str:
     skipped = score["skipped_lines"]
     note = f"; lines not understood: {len(skipped)}, from line {skipped[0]}" if skipped else ""
     return f"{score['file']}: {result} (covered {score['covered']} of {score['total']}{note})"
-
-
-def _print_ranking(ranking: list[tuple[str, float]], as_json: bool) -> None:
-    if as_json:
-        print(_json([{"token": token, "score": score} for token, score in ranking]))
-        return
-    for token, score in ranking:
-        print(f"{token}\t{score:.4f}")
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
-    while batch := list(islice(lines, LINES_PER_BATCH)):
-        yield batch

@@ -13,6 +13,7 @@ from operator import add
 import numpy as np
 
 from jobs.stage import Work
+from jobs.stages.cooccur import count_pairs
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
@@ -58,7 +59,7 @@ def build(work: Work) -> Facts:
         dtype=matrix.dtype,
     )
     if not svd.center:
-        left[margins.spread == 0] = 0  # Not the rounding noise, which a cosine would blow up.
+        left[margins.cells == 0] = 0  # Not the rounding noise, which a cosine would blow up.
     write_array((left * values**svd.power).astype(np.float32), work.folder / VECTORS_FILE)
     _write_factors(work, matrix, values, left)
     matrix.folder.remove()
@@ -69,8 +70,6 @@ def _count_table(work: Work, vocabulary: Vocabulary) -> Location:
     svd, cooccur = work.settings.svd, work.settings.cooccur
     if not svd.subsampled:
         return work.inputs[svd.source].folder
-    from jobs.stages.cooccur import count_pairs
-
     folder, keep = work.folder / "pairs", keep_probabilities(vocabulary.counts, svd.subsample)
     count_pairs(
         work, folder, window=cooccur.window, weighting=cooccur.weighting, keep=keep, seed=svd.seed
@@ -98,14 +97,14 @@ def _read_counts(source: str, file: Location) -> list[Block]:
 
 def _weigh_matrix(work: Work, counts: list[Location], margins: Margins) -> Matrix:
     svd, size, folder = work.settings.svd, len(margins.totals), work.folder / "blocks"
-    if not margins.spread.any():
+    if not margins.cells.any():
         raise NnlmError(
             "SVD has nothing to reduce: no sentence has two words of the vocabulary. Lower "
             "vocab.min_count, set svd.source = 'termdoc', or leave svd out with --only."
         )
     contexts = work.inputs["termdoc"].facts["documents"] if svd.source == "termdoc" else size
     # Squaring the singular values doubles their range, which only PPMI keeps narrow.
-    single = svd.weighting == "ppmi" and margins.spread.sum() > FEW_CELLS
+    single = svd.weighting == "ppmi" and margins.cells.sum() > FEW_CELLS
     dtype = np.float32 if single else np.float64
     task = partial(_weigh_file, svd, margins, contexts, folder, dtype)
     written = work.cluster.map(task, counts, step="weighing")
@@ -125,7 +124,7 @@ def _weigh_file(
     cells = {}
     for number, counts in enumerate(_read_counts(svd.source, file)):
         block, target = (
-            weigh(counts, svd.weighting, margins, contexts),
+            weigh(counts, svd, margins, contexts),
             folder / f"{file.name}-{number}",
         )
         block.write(target, dtype)

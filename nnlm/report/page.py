@@ -26,7 +26,7 @@ def render_report(stages: Mapping[str, Record]) -> str:
         "facts": {name: record.facts for name, record in stages.items()},
         "word_charts": _word_charts(vocabulary, stages["vocab"].facts["tokens"]),
         "top_ngrams": _top_ngrams(vocabulary, stages.get("ngrams")),
-        "heat": "cooccur" in stages and heat_map(stages["cooccur"].folder, vocabulary, words),
+        "heat": "cooccur" in stages and heat_map(stages["cooccur"], vocabulary, words),
         "loss_charts": _loss_charts(stages["train"]) if "train" in stages else [],
         "spaces": {
             kind: neighbourhoods(read_array(stages[stage].folder / VECTORS_FILE), vocabulary, words)

@@ -1,13 +1,15 @@
 """The few words that the report shows, with their co-occurrences and neighbours."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.dataset
+import pyarrow.parquet as pq
 
 from nnlm.report.word_map import WordMap, word_map
 from nnlm.special import FIRST_WORD
-from nnlm.store.location import Location
+from nnlm.store.record import Record
+from nnlm.store.tables import as_numpy, part_name
 from nnlm.vectors.space import Space
 from nnlm.vocabulary import Vocabulary
 
@@ -40,19 +42,27 @@ def telling_words(vocabulary: Vocabulary) -> np.ndarray:
     return ids
 
 
-def heat_map(cooccur: Location, vocabulary: Vocabulary, words: np.ndarray) -> HeatMap:
+def heat_map(cooccur: Record, vocabulary: Vocabulary, words: np.ndarray) -> HeatMap:
     words = words[:HEAT_MAP_WORDS]
-    row, col = pyarrow.dataset.field("row"), pyarrow.dataset.field("col")
-    # The bound lets the reader pass over all row groups but the first few.
-    wanted = (row <= int(words.max())) & row.isin(words) & col.isin(words)
-    table = pyarrow.dataset.dataset(cooccur.path, filesystem=cooccur.filesystem)
-    places = {word: place for place, word in enumerate(words.tolist())}
+    places = np.full(len(vocabulary), -1)
+    places[words] = np.arange(len(words))
     weights = np.zeros((len(words), len(words)))
-    for cell in table.to_table(filter=wanted).to_pylist():
-        weights[places[cell["row"]], places[cell["col"]]] = cell["weight"]
+    for rows, columns, values in _cells_around(cooccur, words):
+        shown = (places[rows] >= 0) & (places[columns] >= 0)
+        weights[places[rows[shown]], places[columns[shown]]] = values[shown]
     shades = np.sqrt(weights / (weights.max() or 1))
-    rows = [list(zip(*pair, strict=True)) for pair in zip(weights, shades, strict=True)]
-    return HeatMap(vocabulary.tokens.take(words).to_pylist(), rows)
+    cells = [list(zip(*pair, strict=True)) for pair in zip(weights, shades, strict=True)]
+    return HeatMap(vocabulary.tokens.take(words).to_pylist(), cells)
+
+
+def _cells_around(cooccur: Record, words: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Batches of cells that include these words' rows, which is little of the table."""
+    for part in np.unique(np.searchsorted(cooccur.facts["row_starts"], words, "right") - 1):
+        with (cooccur.folder / part_name(part)).open() as source:
+            for batch in pq.ParquetFile(source).iter_batches(columns=["row", "col", "weight"]):
+                if batch["row"][0].as_py() > words.max():
+                    break
+                yield [as_numpy(column) for column in batch.columns]
 
 
 def neighbourhoods(
@@ -63,7 +73,7 @@ def neighbourhoods(
     ranks = np.linspace(len(words) // 40, len(words) // 2, SAMPLE_WORDS).astype(int)
     ranks = np.arange(len(words)) if len(words) <= SAMPLE_WORDS else np.unique(ranks)
     samples = [word for word in words[ranks].tolist() if vectors[word].any()]
-    neighbours, groups = {}, {}
+    neighbours, groups = {}, dict[int, int]()
     for group, (word, cosines) in enumerate(zip(samples, space.cosines(samples), strict=True)):
         nearest = space.best(cosines, NEIGHBOURS, [word])
         tokens = vocabulary.tokens.take(nearest).to_pylist()

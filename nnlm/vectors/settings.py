@@ -6,23 +6,21 @@ from pydantic import Field
 
 from nnlm.section import Places, Section
 
-Weighting = Literal["ppmi", "probability", "tfidf", "count"]
-
 
 class SvdSettings(Section):
     dim: int = Field(128, ge=1)
     """The length of a vector. Columns beyond the rank of a small matrix are zero."""
     source: Literal["cooccur", "termdoc"] = "cooccur"
     """The matrix to reduce: words by neighbouring words, or words by documents."""
-    weighting: Weighting = "ppmi"
+    weighting: Literal["ppmi", "probability", "tfidf", "count"] = "ppmi"
     """What a cell holds: positive PMI, its share of the row, TF-IDF, or the count itself."""
     center: bool = False
     """Subtract each column's mean first, which makes the result a PCA."""
-    power: float = Field(0.5, ge=0, le=1)
+    power: float = Field(0.25, ge=0, le=1)
     """Vectors are the left factor times the singular values to this power. 1 is classic LSA."""
-    subsample: float = Field(1e-5, ge=0, le=1)
+    subsample: float = Field(2e-5, ge=0, le=1)
     """For PPMI of co-occurrences, words that make up more than this share of the text are thinned
-    before pairs are counted, as in word2vec. 0 reduces the `cooccur` table itself."""
+    before pairs are counted, as in word2vec. 0 gives the plain PPMI of the `cooccur` table."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Chooses the occurrences that subsampling drops."""
 

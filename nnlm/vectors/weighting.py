@@ -8,11 +8,15 @@ from typing import Self
 
 import numpy as np
 
+from nnlm.spans import spread
 from nnlm.vectors.block import Block
-from nnlm.vectors.settings import Weighting
+from nnlm.vectors.settings import SvdSettings
 
 # A share of a small corpus is a handful of occurrences, none of which can be spared.
 NEVER_THINNED_BELOW = 200
+# Among thinned pairs, one that is rarer than chance still says more than one never seen. Adding
+# this before the cut at zero keeps such pairs. On unthinned counts it does harm.
+THINNED_PMI_SHIFT = 2
 
 
 def keep_probabilities(counts: np.ndarray, share: float) -> np.ndarray:
@@ -27,7 +31,7 @@ class Margins:
 
     totals: np.ndarray
     """The sum of its counts."""
-    spread: np.ndarray
+    cells: np.ndarray
     """The number of contexts that it occurs in."""
 
     @classmethod
@@ -40,19 +44,19 @@ class Margins:
         return cls(np.bincount(words, counts.values, size), np.bincount(words, minlength=size))
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.totals + other.totals, self.spread + other.spread)
+        return type(self)(self.totals + other.totals, self.cells + other.cells)
 
 
-def weigh(counts: Block, weighting: Weighting, margins: Margins, contexts: int) -> Block:
-    """The block under `weighting`, in a matrix that has `contexts` columns in all."""
-    if weighting == "count":
+def weigh(counts: Block, svd: SvdSettings, margins: Margins, contexts: int) -> Block:
+    """The block as `svd` weighs it, in a matrix that has `contexts` columns in all."""
+    if svd.weighting == "count":
         return counts
-    if weighting == "tfidf":
-        idf = 1 + np.log((1 + contexts) / (1 + margins.spread))
+    if svd.weighting == "tfidf":
+        idf = 1 + np.log((1 + contexts) / (1 + margins.cells))
         return replace(counts, values=counts.values * idf[counts.words])
     shares = counts.values / margins.totals[counts.words]
-    if weighting == "probability":
+    if svd.weighting == "probability":
         return replace(counts, values=shares)
     expected = np.add.reduceat(counts.values, counts.offsets[:-1]) / margins.totals.sum()
-    pmi = np.log(shares / np.repeat(expected, np.diff(counts.offsets)))
-    return replace(counts, values=pmi).positive()
+    pmi = np.log(shares / spread(expected, counts.offsets))
+    return replace(counts, values=pmi + (THINNED_PMI_SHIFT if svd.subsampled else 0)).positive()

@@ -27,12 +27,12 @@ def reduce(build, tmp_path_factory):
     return reduce
 
 
-def weighted(counts, weighting):
+def weighted(counts, weighting, shift=0):
     counts = counts.astype(float)
     totals = np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
     if weighting == "ppmi":
         shares = np.maximum(counts.sum(axis=0) / counts.sum(), 1e-300)
-        return np.log(np.maximum(counts / totals / shares, 1))
+        return np.log(np.maximum(counts / totals / shares * np.exp(shift), 1))
     if weighting == "tfidf":
         return TfidfTransformer(norm=None).fit_transform(counts.T).toarray().T
     return counts / totals if weighting == "probability" else counts
@@ -55,7 +55,7 @@ def assert_is_svd_of(run, matrix, tolerance=1e-4):
     np.testing.assert_allclose(values, their_values[:DIM], rtol=tolerance)
     assert scipy.linalg.subspace_angles(left, their_left[:, :DIM]).max() < 100 * tolerance
     np.testing.assert_allclose(right * values, matrix.T @ left, atol=1e-5 * values[0])
-    np.testing.assert_allclose(run.vectors("svd"), left * values**0.5, rtol=1e-5, atol=1e-7)
+    np.testing.assert_allclose(run.vectors("svd"), left * values**0.25, rtol=1e-5, atol=1e-7)
 
 
 @pytest.mark.parametrize("source", ["cooccur", "termdoc"])
@@ -78,7 +78,7 @@ def test_the_default_reduces_the_thinned_pairs_that_it_publishes(reduce):
     whole, pairs = run.matrix("cooccur").toarray(), table(run, "pairs")
     thinned = np.zeros_like(whole)
     thinned[pairs["row"], pairs["col"]] = pairs["weight"]
-    assert_is_svd_of(run, weighted(thinned, "ppmi"))
+    assert_is_svd_of(run, weighted(thinned, "ppmi", shift=2))
     assert thinned[3].sum() < 0.8 * whole[3].sum()
     assert 0.5 in pairs["weight"]
 

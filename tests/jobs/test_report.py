@@ -1,0 +1,111 @@
+"""The report as a real browser shows it."""
+
+import shutil
+from itertools import combinations
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+MARKUP = ["<script>document.title='hacked'</script>", '"><img/src=x/onerror=alert(1)>', "{{7*7}}"]
+TOKENIZED = {"text__tokenizer": "whitespace", "vocab__min_count": 1}
+
+
+@pytest.fixture(scope="module")
+def show():
+    """Opens a run's report with the network off. The page also has `requests` and `errors`."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+        def show(run):
+            page = browser.new_context(offline=True).new_page()
+            page.requests, page.errors = [], []
+            page.on("request", lambda request: page.requests.append(request.url))
+            page.on("console", lambda message: page.errors.append(message.text))
+            page.goto(f"file://{run.record('report').folder}/index.html")
+            return page
+
+        yield show
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def run(build, tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("report"), np.random.default_rng(0)
+    words = [*MARKUP, "的", *(a + b for a in "东南西北中上下前" for b in "京海山河城湖江州")]
+    lines = [" ".join(words[i % len(words)] for i in random.zipf(1.2, 9) - 1) for _ in range(600)]
+    (folder / "corpus").mkdir()
+    (folder / "corpus/text.txt").write_text("\n".join(lines), encoding="utf-8")
+    (folder / "corpus/<b>.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    (folder / "stop").write_text("的\n", encoding="utf-8")
+    (folder / "pairs").write_text(
+        "东京 南京 9\n东京 东海 3\n东山 西山 5\n甲 乙 1\n", encoding="utf-8"
+    )
+    (folder / "analogies").write_text("东京 东海 南京 南海\n", encoding="utf-8")
+    return build(
+        folder / "corpus",
+        input__holdout=0.1,
+        text__stopwords=str(folder / "stop"),
+        evaluate__similarity=str(folder / "pairs"),
+        evaluate__analogy=str(folder / "analogies"),
+        svd__dim=8,
+        train__epochs=2,
+        **TOKENIZED,
+    )
+
+
+@pytest.fixture(scope="module")
+def page(show, run):
+    return show(run)
+
+
+def test_the_page_needs_nothing_else(page):
+    assert (page.requests, page.errors) == ([page.url], [])
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_corpus_text_stays_text(page):
+    assert page.title() == "nnlm report"
+    assert page.locator("script, img, b").count() == 0
+    assert all(token in page.inner_text("#ngrams") for token in MARKUP)
+    assert "<b>.png" in page.inner_text("#corpus")
+
+
+def test_it_shows_the_runs_own_figures(page, run):
+    corpus = page.inner_text("#corpus")
+    assert f"{run.record('tokenize').facts['tokens']:,}" in corpus
+    assert "language models are of the filtered text" in corpus
+    for result in run.record("evaluate").facts["perplexity"]["test"].values():
+        assert f"{result['perplexity']:,.1f}" in page.inner_text("#perplexity")
+    assert page.locator(".chart polyline").count() == 4
+    assert {"tokenize", "svd", "train"} <= set(page.inner_text("#times").split())
+
+
+@pytest.mark.parametrize("kind", ["nnlm", "svd"])
+def test_it_shows_each_kind_of_vectors(page, run, kind):
+    section = page.locator(f"#vectors-{kind}")
+    scores = section.locator(".scores").inner_text()
+    assert f"{run.evaluate(kind)[0]['score']:.3f}" in scores and "3 of 4" in scores
+    row = section.locator(".neighbours tr").first
+    expected = run.similar(row.locator("th").inner_text(), kind, k=8)
+    assert row.locator("bdi").all_inner_texts() == [token for token, _ in expected]
+    spans = section.locator(".map text").evaluate_all(
+        "all => all.map(t => [t.x.baseVal[0].value, t.y.baseVal[0].value, t.getBBox().width])"
+    )
+    assert len(spans) > 20
+    for (x1, y1, width1), (x2, y2, width2) in combinations(spans, 2):
+        assert abs(x1 - x2) >= (width1 + width2) / 2 or abs(y1 - y2) >= 13
+
+
+def test_the_heat_map_holds_the_counts(page, run):
+    ids = run.vocabulary.ids(page.locator(".heat th[scope=row]").all_inner_texts())
+    titles = page.locator(".heat td[title]").evaluate_all("all => all.map(cell => cell.title)")
+    counts = [int(title.rpartition(": ")[2].replace(",", "")) for title in titles]
+    assert counts == run.matrix("cooccur").toarray()[np.ix_(ids, ids)].ravel().tolist()
+
+
+def test_a_run_without_models_has_a_report_too(show, build):
+    page = show(build("甲 甲\n", "report", input__holdout=0, **TOKENIZED))
+    sections = page.locator("section").evaluate_all("all => all.map(section => section.id)")
+    assert sections == ["corpus", "ngrams", "times"]
+    assert "filtered" not in page.inner_text("body")
