@@ -40,6 +40,7 @@ LOCAL_DEFAULTS = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
+    "spark.python.daemon.module": "jobs.worker_daemon",
     "spark.driver.memory": f"{768 + 128 * (os.cpu_count() or 1)}m",
     "spark.driver.defaultJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
 }

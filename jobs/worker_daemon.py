@@ -1,0 +1,11 @@
+"""What local Spark starts in place of `pyspark.daemon`, which it then runs.
+
+Spark puts a zipped pyspark first on the path, and compiling that at every start takes a second.
+"""
+
+import runpy
+import sys
+
+if __name__ == "__main__":
+    sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", ".jar"))]
+    runpy.run_module("pyspark.daemon", run_name="__main__")
