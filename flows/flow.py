@@ -1,36 +1,118 @@
-"""The Prefect flow: one task for each stage."""
+"""The Prefect flow: a task for each stage, and one that publishes."""
 
-import logging
-from contextlib import closing
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
-from flows.environment import prepare_prefect
+from prefect import State, Task, flow
+from prefect.cache_policies import NO_CACHE
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+
+from flows.artifacts import show_outcome, show_stage
+from flows.watcher import FlowWatcher
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Outcome, Pipeline
+from jobs.stage import Stage
+from nnlm.errors import TransientError
 from nnlm.settings import Settings
 
 FLOW_NAME = "nnlm"
+RETRY_SECONDS = [10.0, 60.0, 300.0]
+SEND_SECONDS = 20
 
 
-def run_flow(settings: Settings) -> Outcome:
-    with closing(ConsoleWatcher()) as watcher:
-        pipeline = Pipeline(settings, watcher)
-        # Opened first, so that Spark starts while Prefect is imported and its server comes up.
-        with pipeline.open():
-            return _run_as_tasks(pipeline)
+@flow(name=FLOW_NAME, persist_result=False)
+def build(settings: Settings) -> None:
+    """Raw text to vocabulary, counts, language models and word vectors."""
+    _end_with_runner()
+    with ExitStack() as stack:
+        console = stack.enter_context(closing(ConsoleWatcher()))
+
+        def prepare() -> Pipeline:
+            pipeline = Pipeline(settings, console)
+            stack.enter_context(pipeline.open())
+            return pipeline
+
+        opened = _task("prepare", "Check the input and take the output", prepare, RETRY_SECONDS)
+        _run_stages(opened(), RETRY_SECONDS)
 
 
-def _run_as_tasks(pipeline: Pipeline) -> Outcome:
-    prepare_prefect()
-    from prefect import flow, task
-    from prefect.cache_policies import NO_CACHE
+def build_opened(pipeline: Pipeline) -> Outcome:
+    """The same flow around a pipeline that is open. Someone waits for it, so nothing is retried."""
 
-    for logger in (logging.root, logging.getLogger("prefect")):
-        logger.handlers = [handler for handler in logger.handlers if handler.name != "console"]
+    @flow(name=FLOW_NAME, flow_run_name=pipeline.id, persist_result=False)
+    def build_now(settings: Settings) -> Outcome:
+        return _run_stages(pipeline, [])
 
-    @flow(name=FLOW_NAME, flow_run_name=pipeline.id)
-    def stages() -> Outcome:
+    return build_now(pipeline.settings)
+
+
+def send_pending() -> None:
+    """Prefect sends task states and logs in the background. Call this before its server stops."""
+    for worker in (EventsWorker, APILogWorker):
+        worker.drain_all(timeout=SEND_SECONDS)
+
+
+def _run_stages(pipeline: Pipeline, retry_seconds: list[float]) -> Outcome:
+    with FlowWatcher(pipeline.watcher).attached() as watcher:
+        pipeline.watcher = watcher
+        # Prefect draws an edge from a task to each that waits for the very object it returned.
+        done: dict[str, Any] = {}
         for stage in pipeline.stages:
-            task(lambda: pipeline.ensure(stage), name=stage.name, cache_policy=NO_CACHE)()  # noqa: B023
-        return task(pipeline.publish, name="publish", cache_policy=NO_CACHE)()
+            ensure = _task(
+                stage.name, stage.summary, partial(_ensure, pipeline, stage), retry_seconds
+            )
+            inputs = (*stage.needed(pipeline.settings), *stage.uses)
+            done[stage.name] = ensure(wait_for=[done[name] for name in inputs if name in done])
+        summary = "Make this run the latest, if the gate lets it pass"
+        publish = _task("publish", summary, partial(_publish, pipeline), retry_seconds)
+        return publish(wait_for=list(done.values()))
 
-    return stages()
+
+def _ensure(pipeline: Pipeline, stage: Stage) -> set[str]:
+    pipeline.ensure(stage)
+    if stage.name in pipeline.built:
+        show_stage(stage.name, pipeline.records)
+    return {stage.name}
+
+
+def _publish(pipeline: Pipeline) -> Outcome:
+    outcome = pipeline.publish()
+    show_outcome(outcome)
+    return outcome
+
+
+def _task(name: str, summary: str, work: Callable[[], Any], retry_seconds: list[float]) -> Task:
+    return Task(
+        lambda: work(),
+        name=name,
+        task_run_name=name,
+        description=summary,
+        # The store decides what is reused. Prefect's cache is blind to the content of files.
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(retry_seconds),
+        retry_delay_seconds=retry_seconds or None,
+        retry_condition_fn=_may_pass,
+    )
+
+
+def _may_pass(task: Any, task_run: Any, state: State) -> bool:
+    return isinstance(state.data, TransientError)
+
+
+def _end_with_runner() -> None:
+    """A killed `nnlm serve` would leave this run going, with nobody to cancel it."""
+
+    def watch(runner: multiprocessing.process.BaseProcess) -> None:
+        runner.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if runner := multiprocessing.parent_process():
+        threading.Thread(target=watch, args=(runner,), daemon=True).start()

@@ -66,18 +66,15 @@ def find_server() -> str | None:
 def _fault(url: str, seconds: float) -> str | None:
     import httpx
 
-    api = prefect_settings().api
-    user, _, password = (api.auth_string.get_secret_value() if api.auth_string else "").partition(
-        ":"
-    )
-    if api.key or url.startswith("https:"):  # Prefect's own client knows keys and certificates.
+    if url.startswith("https:"):  # Prefect's own client knows the keys and certificates.
         from prefect.client.orchestration import get_client
 
-        error = get_client(sync_client=True).api_healthcheck()
-        return error and type(error).__name__
+        failure = get_client(sync_client=True).api_healthcheck()
+        return type(failure).__name__ if failure else None
+    secret = prefect_settings().api.auth_string
+    auth = httpx.BasicAuth(*secret.get_secret_value().partition(":")[::2]) if secret else None
     try:
-        auth = (user, password) if api.auth_string else None
-        response = httpx.get(url, auth=auth, timeout=seconds, verify=False)
+        response = httpx.get(url, auth=auth, timeout=seconds)
     except httpx.HTTPError as error:
         return str(error) or type(error).__name__
     return None if response.is_success else f"{response.status_code} {response.reason_phrase}"

@@ -11,10 +11,10 @@ from contextvars import copy_context
 from typing import Self
 from uuid import UUID
 
-from prefect import get_run_logger
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.exceptions import TerminationSignal
+from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled
 
 from flows.artifacts import escape
@@ -29,15 +29,8 @@ LOG_LINE_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
-class _ToPrefect(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if FlowRunContext.get():
-            extra = {"is_copy": True}
-            get_run_logger().log(record.levelno, "%s", record.getMessage(), extra=extra)
-
-
 class FlowWatcher:
-    """Passes all on to `inner` as well. A thread sends progress, so no stage waits for the server."""
+    """Passes all on to `inner` as well. A thread sends progress, so that no stage waits for it."""
 
     def __init__(self, inner: Watcher) -> None:
         context = FlowRunContext.get()
@@ -52,7 +45,8 @@ class FlowWatcher:
 
     @contextmanager
     def attached(self) -> Iterator[Self]:
-        handler, ended = _ToPrefect(), threading.Event()
+        handler, ended = APILogHandler(), threading.Event()
+        handler.addFilter(lambda _: FlowRunContext.get() is not None)
         for package in OWN_PACKAGES:
             logging.getLogger(package).addHandler(handler)
         reporter = threading.Thread(

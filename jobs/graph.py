@@ -8,14 +8,14 @@ from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 
 _READING = ("input.format", "input.encoding", "input.text_field", "input.document")
-_CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
+CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
 _NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
 
 _STAGES = (
     Stage(
         name="tokenize",
         summary="Read the files and cut their text into sentences and tokens",
-        settings=(*_READING, *_CUTTING, "input.dedup", "input.error_budget"),
+        settings=(*_READING, *CUTTING, "input.dedup", "input.error_budget"),
         sources=corpus_sources,
     ),
     Stage(
@@ -150,6 +150,7 @@ def plan(settings: Settings) -> list[Stage]:
         for name, stage in STAGES.items()
         if not stage.on_request and not stage.refusal(settings)
     ]
+    pending += ["evaluate"] * settings.gate.is_on
     wanted = set()
     while pending:
         stage = STAGES[pending.pop()]

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from jobs.cluster import Cluster
 from jobs.graph import STAGES, plan
 from jobs.logs import run_log
+from jobs.publishing import publish_run
 from jobs.recipes import Recipe, recipe_of, why_rebuild
 from jobs.stage import Stage, Work
 from jobs.watcher import Watcher
@@ -18,7 +20,7 @@ from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
 from nnlm.store.record import RECORD_NAME, Record
-from nnlm.store.runs import PublishedRun, latest_run, set_latest, write_run
+from nnlm.store.runs import PublishedRun, latest_run
 from nnlm.store.store import Store, unique_name
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,8 @@ class Outcome:
     left_out: dict[str, str]
     """Why a stage that the user may expect is not in the run."""
     log: Location
+    is_latest: bool
+    """False if this very result was rolled back."""
 
 
 class Pipeline:
@@ -45,7 +49,7 @@ class Pipeline:
         self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
         self.log = self.store.root / layout.LOGS / f"{self.id}.log"
         self.records: dict[str, Record] = {}
-        self._built: list[str] = []
+        self.built: list[str] = []
         self._look_at_sources()
 
     def _look_at_sources(self) -> None:
@@ -63,13 +67,10 @@ class Pipeline:
             ):
                 # Only now is the output sure to be marked, and so skipped, in the corpus folder.
                 self._look_at_sources()
-            log = stack.enter_context(run_log(self.log))
+            self.log_file = stack.enter_context(run_log(self.log))
             self._previous = latest_run(self.store.root)
-            self.cluster = cluster or Cluster(self.settings.spark, log)
-            self.cluster.settings, self.cluster.progress = (
-                self.settings.spark,
-                self.watcher.progress,
-            )
+            self.cluster = cluster or Cluster(self.settings.spark, self.log_file)
+            self.cluster.settings = self.settings.spark
             if cluster is None:
                 stack.callback(self.cluster.stop)
             if self._has_work_for_spark():
@@ -87,9 +88,11 @@ class Pipeline:
         self._carry_over(self.records, before=stage)
         recipe = self._recipe(stage, self.records)
         if record := self._reusable(stage, recipe):
+            logger.info("Reusing %s from %s", stage.name, record.folder)
             self.watcher.reused(record)
         else:
             record = self._build(stage, recipe)
+            logger.info("Built %s in %.1f s", stage.name, record.seconds)
             self.watcher.finished(record)
         self.records[stage.name] = record
         return record
@@ -97,34 +100,47 @@ class Pipeline:
     def publish(self) -> Outcome:
         self._carry_over(self.records)
         records = {name: self.records[name] for name in STAGES if name in self.records}
-        run = self._previous
-        if not run or not run.lists(records):
-            public = {name: public for name in records if (public := STAGES[name].public_name)}
-            folder = self.store.root / layout.RUNS / self.id
-            run = write_run(folder, self.settings.by_key(), records, public)
-            set_latest(run)
-        return Outcome(run, self._built, self._left_out(), self.log)
+        folder = self.store.root / layout.RUNS / self.id
+        faults = partial(self._faults, folder)
+        run, is_latest = publish_run(folder, self.settings, records, self._previous, faults)
+        return Outcome(run, self.built, self._left_out(), self.log, is_latest)
+
+    def _faults(self, folder: Location) -> list[str]:
+        if not self.settings.gate.is_on:
+            return []
+        from jobs.gate import find_faults
+
+        work = self._work("gate", folder, folder, self.records)
+        return find_faults(work, self._previous)
+
+    def _work(
+        self, stage: str, folder: Location, scratch: Location, inputs: dict[str, Record]
+    ) -> Work:
+        self.cluster.progress = self.watcher.progress
+        return Work(
+            stage=stage,
+            settings=self.settings,
+            folder=folder,
+            scratch=scratch,
+            shelf=self.store.stage_folder(stage) / layout.SHELF,
+            inputs=inputs,
+            sources=self._sources.get(stage),
+            cluster=self.cluster,
+            progress=self.watcher.progress,
+        )
 
     def _build(self, stage: Stage, recipe: Recipe) -> Record:
         reason = why_rebuild(recipe, self._nearest_build(stage, recipe))
         logger.info("Building %s: %s", stage.name, reason)
         self.watcher.started(stage.name, reason)
         start = time.perf_counter()
-        work = Work(
-            stage=stage.name,
-            settings=self.settings,
-            folder=self.store.new_attempt(stage.name, recipe),
-            scratch=self.store.scratch(stage.name, recipe),
-            shelf=self.store.stage_folder(stage.name) / layout.SHELF,
-            inputs=self._upstream(stage),
-            sources=self._sources.get(stage.name),
-            cluster=self.cluster,
-            progress=self.watcher.progress,
-        )
+        folder = self.store.new_attempt(stage.name, recipe)
+        scratch = self.store.scratch(stage.name, recipe)
+        work = self._work(stage.name, folder, scratch, self._upstream(stage))
         facts = stage.build(work)
         if not stage.repeatable:
             facts["digest"] = work.folder.name
-        self._built.append(stage.name)
+        self.built.append(stage.name)
         return self.store.commit(work.folder, recipe, facts, time.perf_counter() - start)
 
     def _upstream(self, stage: Stage) -> dict[str, Record]:

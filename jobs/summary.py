@@ -66,7 +66,12 @@ def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
 
 def _describe_outputs(outcome: Outcome) -> Iterator[str]:
     run = outcome.run
-    yield f"Results in {run.folder.parent.parent / LATEST}"
+    root = run.folder.parent.parent
+    if outcome.is_latest:
+        yield f"Results in {root / LATEST}"
+    else:
+        yield f"This is the run that was rolled back. To publish it: nnlm rollback {root} {run.id}"
+        yield f"Results in {run.folder}"
     for name, record in run.stages.items():
         if public := STAGES[name].public_name:
             took = f"built in {record.seconds:.1f} s" if name in outcome.built else "reused"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from nnlm.corpus.encodings import read_text
 from nnlm.corpus.settings import InputSettings, VocabSettings
@@ -21,6 +21,13 @@ from nnlm.text.settings import TextSettings
 from nnlm.vectors.settings import EvaluateSettings, SvdSettings
 
 SPARK_CONF = "spark.conf."
+# Spark settings that hold a secret itself, unlike those that name a file or a Kubernetes secret.
+_SECRET_KEY = re.compile(
+    r"^(?!.*\.secret(?:s|KeyRef)\.).*"
+    r"(?:secret|password|token|(?:secret|access|account|api|private)[._]?key(?:_id)?)$"
+    r"|\.account\.key\.|\.client\.secret\.",
+    re.IGNORECASE,
+)
 
 
 class SparkSettings(Section):
@@ -32,6 +39,36 @@ class SparkSettings(Section):
     """About the most memory that a task's data takes. A larger corpus makes more tasks."""
     partitions: int = Field(1, ge=1)
     """The fewest tasks into which counting is split. No table depends on it."""
+    environment: Place | None = None
+    """An archive from `nnlm pack`, for executors that do not have nnlm installed."""
+    training_ranks: int = Field(0, ge=0)
+    """Train in this many barrier tasks on the executors. With 0, train where the run started."""
+
+    @field_validator("conf")
+    @classmethod
+    def _holds_no_secret(cls, conf: dict[str, Any]) -> dict[str, Any]:
+        if secret := next(filter(_SECRET_KEY.search, conf), None):
+            raise ValueError(
+                f"{secret} would be stored with the run and shown in Prefect. "
+                "Put it in spark-defaults.conf, in the folder that SPARK_CONF_DIR names"
+            )
+        return conf
+
+
+class GateSettings(Section):
+    max_perplexity: float | None = Field(None, gt=1)
+    """Refuse to publish a run whose best model has a higher perplexity on the held-out text."""
+    max_oov_rate: float | None = Field(None, ge=0, le=1)
+    """Refuse a run that does not know a larger share of the held-out text's words."""
+    min_vector_score: float | None = Field(None, le=1)
+    """Refuse a run whose vectors score less on any of the evaluation files."""
+    max_regression: float | None = Field(None, ge=0)
+    """Refuse a run that is worse than the latest by more than this share, such as 0.05, in a
+    perplexity, the rate of unknown words or a vector score."""
+
+    @property
+    def is_on(self) -> bool:
+        return any(value is not None for _, value in self)
 
 
 class Settings(Section):
@@ -48,6 +85,7 @@ class Settings(Section):
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    gate: GateSettings = GateSettings()
     spark: SparkSettings = SparkSettings()
 
     @classmethod

@@ -40,7 +40,7 @@ def run(
     only: Only = None,
 ) -> None:
     """Build everything from raw text, as a Prefect flow."""
-    from flows.flow import run_flow
+    from flows.local import run_flow
     from jobs.summary import summarize
 
     print(summarize(run_flow(load_settings(paths, output, config, overrides, only))))

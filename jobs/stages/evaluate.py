@@ -33,15 +33,16 @@ if TYPE_CHECKING:
 VECTOR_STAGES = {"nnlm": "train", "svd": "svd"}
 
 
-class _HeldOut(NamedTuple):
+class HeldOut(NamedTuple):
     stream: np.ndarray
     targets: np.ndarray
     """False for `<s>`, and in sentences that also occur in training."""
 
 
 def build(work: Work) -> Facts:
-    texts = dict(_held_out(work))
-    scorers = _scorers(work, texts) if texts else {}
+    texts = dict(held_out_texts(work))
+    streams = [text.stream for text in texts.values()]
+    scorers = scorers_for(work, np.concatenate(streams)) if texts else {}
     log_probs: dict[str, dict[str, np.ndarray]] = {split: {} for split in texts if scorers}
     for done, (split, model) in enumerate(product(texts, scorers)):
         work.progress("scoring held-out text", done, len(texts) * len(scorers), "passes")
@@ -67,7 +68,7 @@ def build(work: Work) -> Facts:
     return figures
 
 
-def _held_out(work: Work) -> Iterator[tuple[str, _HeldOut]]:
+def held_out_texts(work: Work) -> Iterator[tuple[str, HeldOut]]:
     encoded, marks = work.inputs["encode"], work.inputs["heldout"]
     for split in ("valid", "test"):
         if files := [shard["file"] for shard in encoded.facts["shards"][split]]:
@@ -79,15 +80,13 @@ def _held_out(work: Work) -> Iterator[tuple[str, _HeldOut]]:
             targets = stream != BOS
             targets[targets] = ~text.per_token(repeated)
             if targets.any():
-                yield split, _HeldOut(stream, targets)
+                yield split, HeldOut(stream, targets)
 
 
-def _scorers(work: Work, texts: dict[str, _HeldOut]) -> dict[str, Scorer]:
+def scorers_for(work: Work, stream: np.ndarray) -> dict[str, Scorer]:
     scorers: dict[str, Scorer] = {}
     if "ngram_lm" in work.inputs:
-        scorers["ngram"] = _ngram_scorer(
-            work, np.concatenate([text.stream for text in texts.values()])
-        )
+        scorers["ngram"] = _ngram_scorer(work, stream)
     if "train" in work.inputs:
         from nnlm.neural.scoring import NeuralScorer
 
@@ -112,7 +111,7 @@ def _pick(
     return wanted.value.pick(ModelRows.read(folder, part, order))
 
 
-def _figures(text: _HeldOut, log_probs: np.ndarray) -> Facts:
+def _figures(text: HeldOut, log_probs: np.ndarray) -> Facts:
     total = Perplexity()
     total.add(text.stream[text.targets], log_probs)
     return without_infinities(total.figures())

@@ -6,7 +6,12 @@ FORMAT_VERSION = 1
 MARKER_NAME = "nnlm-output.json"
 LOCK_NAME = "nnlm-output.lock"
 LATEST, RUNS, STAGES, LOGS = "latest", "runs", "stages", "logs"
-RUN_NAME = "run.json"
+RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{8}")
+RUN_NAME, HOLD_NAME = "run.json", "held.json"
+# In an object store, which has no lock: an object for each running writer.
+WRITERS = "writers"
 # In a stage's folder: builds, named by fingerprint and attempt, and what outlives an attempt.
 BUILD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
 SHELF, SCRATCH_PREFIX = "shelf", "scratch-"
+SCRATCH_NAME = re.compile(SCRATCH_PREFIX + r"[0-9a-f]{16}")
+UNIT_FOLDER = re.compile(r"unit-[0-9a-f]{8}")

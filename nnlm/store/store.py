@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,7 +16,10 @@ from nnlm.errors import NnlmError, TransientError
 from nnlm.store import layout
 from nnlm.store.location import UNFINISHED_PREFIX, Location
 from nnlm.store.record import RECORD_NAME, Facts, Record
+from nnlm.store.repeating import repeating
 from nnlm.store.runs import check_format
+
+SIGN_SECONDS = 60
 
 
 def fingerprint(value: Any) -> str:
@@ -34,21 +38,37 @@ class Store:
     def writing(self) -> Iterator[None]:
         """Hold the output. The system frees a dead holder's lock; an object store has none."""
         self._claim()
-        path = (self.root / layout.LOCK_NAME).path
-        try:
-            held = (
-                filelock.FileLock(path).acquire(timeout=0) if self.root.is_local else nullcontext()
-            )
-        except filelock.Timeout:
-            raise TransientError(
-                f"Another run is writing to {self.root}. Wait for it, or choose another output."
-            ) from None
-        with held:
+        with self._locked() if self.root.is_local else self._announced():
             self._sweep()
             try:
                 yield
             finally:
                 self._sweep()
+
+    def _locked(self) -> AbstractContextManager[object]:
+        try:
+            return filelock.FileLock((self.root / layout.LOCK_NAME).path).acquire(timeout=0)
+        except filelock.Timeout:
+            raise TransientError(
+                f"Another run is writing to {self.root}. Wait for it, or choose another output."
+            ) from None
+
+    @contextmanager
+    def _announced(self) -> Iterator[None]:
+        """Writers to an object store cannot harm each other, but cleaning must know of them."""
+        sign = self.root / layout.WRITERS / unique_name("writer")
+        sign.write_bytes(b"")
+        try:
+            with repeating(lambda: sign.write_bytes(b""), SIGN_SECONDS):
+                yield
+        finally:
+            with suppress(OSError):
+                sign.remove()
+
+    def has_other_writer(self) -> bool:
+        """In an object store. On a local disk, `writing` finds out."""
+        times = (sign.info().mtime_ns or 0 for sign in (self.root / layout.WRITERS).children())
+        return any(time.time() - written / 1e9 < 10 * SIGN_SECONDS for written in times)
 
     def _claim(self) -> None:
         marker = self.root / layout.MARKER_NAME

@@ -1,0 +1,82 @@
+"""The commands that list an output's runs, roll back to one, and clean old ones away."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from flows.commands.common import AsJson, Output, print_json
+
+if TYPE_CHECKING:
+    from nnlm.store.runs import PublishedRun
+
+commands = typer.Typer()
+
+
+@commands.command()
+def runs(output: Output, as_json: AsJson = False) -> None:
+    """List the runs of an output, newest first."""
+    from nnlm.store.history import list_runs, open_output
+    from nnlm.store.runs import latest_run
+
+    root = open_output(output).root
+    latest = latest_run(root)
+    rows = [_describe(run, latest) for run in list_runs(root)]
+    if as_json:
+        print_json(rows)
+        return
+    print(f"{'run (UTC)':<26}{'state':<13}{'tokens':>15}{'vocabulary':>12}{'perplexity':>12}")
+    for row in rows:
+        words = f"{row['vocabulary']:,}" if row["vocabulary"] else "-"
+        perplexity = f"{row['perplexity']:,.1f}" if row["perplexity"] else "-"
+        print(f"{row['id']:<26}{row['state']:<13}{row['tokens']:>15,}{words:>12}{perplexity:>12}")
+        for fault in row["faults"]:
+            print(f"  {fault}")
+
+
+def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, Any]:
+    from nnlm.store.history import hold_of
+
+    hold, facts = hold_of(run), {name: record.facts for name, record in run.stages.items()}
+    models = facts.get("evaluate", {}).get("perplexity", {}).get("test", {}).values()
+    return {
+        "id": run.id,
+        "state": "latest" if latest and run.id == latest.id else hold.kind if hold else "earlier",
+        "faults": hold.faults if hold else [],
+        "published": run.published,
+        "tokens": facts["tokenize"]["tokens"],
+        "vocabulary": facts.get("vocab", {}).get("size"),
+        "perplexity": min(filter(None, (score["perplexity"] for score in models)), default=None),
+        "stages": list(run.stages),
+    }
+
+
+@commands.command()
+def rollback(
+    output: Output,
+    run: Annotated[
+        str | None, typer.Argument(help="Any run.", show_default="the one before the latest")
+    ] = None,
+) -> None:
+    """Make another run the latest: an earlier one, or one that the gate refused."""
+    from nnlm.store.history import open_output, roll_back
+
+    print(f"The latest run is now {roll_back(open_output(output), run).id}.")
+
+
+@commands.command()
+def clean(
+    output: Output,
+    keep: Annotated[int, typer.Option(min=1, help="How many runs to keep.")] = 3,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Delete old runs, and the stages that no kept run needs."""
+    from rich.filesize import decimal
+
+    from jobs import cleaning
+    from nnlm.store.history import open_output
+
+    done = cleaning.clean(open_output(output), keep, dry_run=dry_run)
+    remove, free = ("Would remove", "Would free") if dry_run else ("Removed", "Freed")
+    for run in done.runs:
+        print(f"{remove} run {run}.")
+    print(f"{free} {decimal(sum(done.files.values()))}.")
