@@ -17,6 +17,7 @@ from prefect.logging.handlers import APILogWorker
 from flows.artifacts import show_outcome, show_stage
 from flows.watcher import FlowWatcher
 from jobs.console import ConsoleWatcher
+from jobs.failures import explain_os_error, full_disk
 from jobs.pipeline import Outcome, Pipeline
 from jobs.stage import Stage
 from nnlm.errors import TransientError
@@ -104,7 +105,8 @@ def _task(name: str, summary: str, work: Callable[[], Any], retry_seconds: list[
 
 
 def _may_pass(task: Any, task_run: Any, state: State) -> bool:
-    return isinstance(state.data, TransientError)
+    error = explain_os_error(state.data) if isinstance(state.data, OSError) else state.data
+    return isinstance(error, TransientError) and not full_disk(str(error))
 
 
 def _end_with_runner() -> None:

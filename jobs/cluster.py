@@ -1,25 +1,30 @@
-"""The two things that stages ask of Spark: run tasks, and exchange blocks of bytes between them.
+"""What stages ask of Spark: to run tasks, and to exchange blocks of bytes between them.
 
-Both use RDDs, which start sooner and move large blocks faster than data frames with Arrow do.
+All use RDDs, which start sooner and move large blocks faster than data frames with Arrow do.
 """
 
 import logging
+import re
+import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jobs import tasks
+from jobs import executors, tasks
+from jobs.failures import explain_failure
 from jobs.spark import check_java, is_submitted, start_spark
 from jobs.tasks import Blocks
-from nnlm.errors import NnlmError, TransientError
+from nnlm.errors import NnlmError
 from nnlm.progress import Progress, unwatched
 from nnlm.settings import SparkSettings
+from nnlm.store.location import Location
 
 if TYPE_CHECKING:
-    from pyspark import RDD, Broadcast, SparkContext
+    from pyspark import RDD, BarrierTaskContext, Broadcast, SparkContext
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,11 +34,13 @@ logger = logging.getLogger(__name__)
 
 
 class Cluster:
-    """One Spark application, started when it is first wanted."""
+    """One Spark application, started when it is first wanted, and anew if it has died."""
 
     def __init__(self, settings: SparkSettings, log: Path) -> None:
         self.settings = settings
         self.progress: Progress = unwatched
+        self.output: Location | None = None
+        """What executors on other machines must be able to see."""
         self._log = log
         self._threads = ThreadPoolExecutor(2, "spark")
         self._starting: Future[SparkContext] | None = None
@@ -43,13 +50,21 @@ class Cluster:
         if self._starting is None:
             if not is_submitted():
                 check_java()
-            self._starting = self._threads.submit(start_spark, self.settings, self._log)
+            self._starting = Future()
+            # Not in the pool, for whose threads Python would wait after Ctrl-C.
+            threading.Thread(target=self._launch, args=(self._starting,), daemon=True).start()
         return self._starting
 
+    def _launch(self, starting: "Future[SparkContext]") -> None:
+        try:
+            starting.set_result(start_spark(self.settings, self._log))
+        except Exception as error:
+            starting.set_exception(error)
+
     def stop(self) -> None:
-        if self._starting and not self._starting.exception():
-            self._starting.result().stop()
-        self._starting = None
+        starting, self._starting = self._starting, None
+        if starting:
+            starting.add_done_callback(_stop_spark)
 
     @property
     def context(self) -> "SparkContext":
@@ -58,14 +73,29 @@ class Cluster:
         except NnlmError:
             raise
         except Exception as error:
-            logger.exception("Spark did not start")
-            cause = next((line for line in str(error).splitlines() if "Exception" in line), error)
-            raise TransientError(f"Spark did not start: {str(cause).strip(': ')}") from None
+            self.stop()
+            logger.error("Spark did not start: %s", error)
+            raise explain_failure(str(error), "starting") from None
+
+    @contextmanager
+    def _calling_spark(self, step: str) -> Iterator["SparkContext"]:
+        from py4j.protocol import Py4JError
+
+        context = self.context
+        try:
+            yield context
+        except (Py4JError, ConnectionError, _JobError) as error:
+            report = _report(error)
+            logger.error("%s failed: %s", step, report)
+            if not _is_alive(context):
+                self.stop()
+            raise explain_failure(report, step) from None
 
     @property
     def slots(self) -> int:
         """How many tasks run at once."""
-        return self.context.defaultParallelism
+        with self._calling_spark("counting task slots") as context:
+            return context.defaultParallelism
 
     @property
     def task_bytes(self) -> int:
@@ -81,7 +111,8 @@ class Cluster:
 
     def share(self, value: Item) -> "Broadcast[Item]":
         """Send a large value to each executor once. Tasks read its `value`."""
-        return self.context.broadcast(value)
+        with self._calling_spark("sending to the executors") as context:
+            return context.broadcast(value)
 
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], *, step: str
@@ -89,8 +120,11 @@ class Cluster:
         """`function` of each item, as a task each, in order. A task may run more than once."""
         if not items:
             return []
-        results = self.context.parallelize(items, len(items)).map(partial(tasks.call, function))
-        return self._collect(results, step, len(items))
+        with self._calling_spark(step) as context:
+            tasked = self._checked(context.parallelize(items, len(items)))
+            return self._collect_counting(
+                tasked.map(partial(tasks.call, function)), step, len(items)
+            )
 
     def exchange(
         self,
@@ -106,19 +140,52 @@ class Cluster:
 
         With `then`, a number of partitions and their `gather`, the first `gather` scatters anew.
         """
-        senders = self.context.parallelize(list(enumerate(items)), max(len(items), 1))
-        blocks = senders.flatMap(partial(tasks.scatter_blocks, scatter)).partitionBy(
-            partitions, int
-        )
-        total = len(items) + partitions
-        if then:
-            blocks = blocks.mapPartitionsWithIndex(partial(tasks.relay_blocks, gather))
-            partitions, gather = then
-            blocks, total = blocks.partitionBy(partitions, int), total + partitions
-        results = blocks.mapPartitionsWithIndex(partial(tasks.gather_blocks, gather))
-        return self._collect(results, step, total)
+        with self._calling_spark(step) as context:
+            senders = self._checked(context.parallelize(list(enumerate(items)), max(len(items), 1)))
+            sent = senders.flatMap(partial(tasks.scatter_blocks, scatter))
+            blocks, total = (
+                self._checked(sent.partitionBy(partitions, int)),
+                len(items) + partitions,
+            )
+            if then:
+                sent = blocks.mapPartitionsWithIndex(partial(tasks.relay_blocks, gather))
+                partitions, gather = then
+                blocks, total = self._checked(sent.partitionBy(partitions, int)), total + partitions
+            results = blocks.mapPartitionsWithIndex(partial(tasks.gather_blocks, gather))
+            return self._collect_counting(results, step, total)
 
-    def _collect(self, results: "RDD[Any]", step: str, total: int) -> list[Any]:
+    def together(
+        self,
+        function: Callable[["BarrierTaskContext"], Result],
+        count: int,
+        *,
+        step: str,
+        watch: Callable[[bool], None],
+    ) -> list[Result]:
+        """Tasks that run all at once and fail as one. `watch` is told when it is called last."""
+        with self._calling_spark(step) as context:
+            slots = self._checked(context.parallelize(range(count), count)).barrier()
+            results = slots.mapPartitions(partial(tasks.call_together, function))
+            try:
+                return self._collect(results, step, lambda _: watch(False))
+            finally:
+                watch(True)
+
+    def _checked(self, rows: "RDD[Item]") -> "RDD[Item]":
+        if self.output is None or re.fullmatch(r"local(\[.*)?", rows.context.master):
+            return rows
+        return rows.mapPartitions(partial(executors.checked, executors.code_version(), self.output))
+
+    def _collect_counting(self, results: "RDD[Any]", step: str, total: int) -> list[Any]:
+        def count(group: str) -> None:
+            self.progress(step, min(self._finished_tasks(group), total - 1), total, "tasks")
+
+        self.progress(step, 0, total, "tasks")
+        collected = self._collect(results, step, count)
+        self.progress(step, total, total, "tasks")
+        return collected
+
+    def _collect(self, results: "RDD[Any]", step: str, poll: Callable[[str], None]) -> list[Any]:
         context, group = self.context, uuid.uuid4().hex
 
         def collect() -> list[Any]:
@@ -126,17 +193,15 @@ class Cluster:
             return results.collect()
 
         job = self._threads.submit(collect)
-        self.progress(step, 0, total, "tasks")
         try:
             while not wait([job], POLL_SECONDS).done:
-                self.progress(step, min(self._finished_tasks(group), total - 1), total, "tasks")
+                poll(group)
         finally:
             if not job.done():
-                context.cancelJobGroup(group)
+                with suppress(Exception):  # It must not hide why we are leaving.
+                    context.cancelJobGroup(group)
         if error := job.exception():
-            logger.error("%s failed: %s", step, error)
-            raise tasks.explain_failure(str(error), step)
-        self.progress(step, total, total, "tasks")
+            raise _JobError(_report(error))
         return job.result()
 
     def _finished_tasks(self, group: str) -> int:
@@ -144,3 +209,25 @@ class Cluster:
         jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
         stages = filter(None, (tracker.getStageInfo(i) for job in jobs for i in job.stageIds))
         return sum(stage.numCompletedTasks for stage in stages)
+
+
+class _JobError(Exception):
+    """Whatever a Spark job failed with."""
+
+
+def _report(error: BaseException) -> str:
+    # A Java exception's text is fetched from the JVM, which may be gone.
+    with suppress(Exception):
+        return str(error)
+    return type(error).__name__
+
+
+def _is_alive(context: "SparkContext") -> bool:
+    with suppress(Exception):
+        return not context._jsc.sc().isStopped()
+    return False
+
+
+def _stop_spark(started: "Future[SparkContext]") -> None:
+    if not started.exception():
+        started.result().stop()

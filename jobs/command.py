@@ -1,7 +1,5 @@
 """What `nnlm run`, `nnlm job` and spark-submit share: their arguments, and how they end."""
 
-import errno
-import os
 import signal
 import sys
 from contextlib import closing
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from jobs.failures import full_disk
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
@@ -68,11 +67,6 @@ def run_app(app: typer.Typer) -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
-    except NnlmError as error:
-        sys.exit("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])]))
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in str(
-            error
-        )
-        way_out = " Free some space and run again: finished stages are kept." if full else ""
-        sys.exit(f"Error: {error}.{way_out}")
+    except (NnlmError, OSError) as error:
+        message = full_disk(str(error)) or error
+        sys.exit("\n".join([f"Error: {message}", *getattr(error, "__notes__", [])]))

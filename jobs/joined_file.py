@@ -1,5 +1,6 @@
 """One large file that many tasks write."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render:
     placed = list(zip(starts, pieces, strict=False))
     shares = [(start, piece) for start, piece in placed if isinstance(piece, Share) and piece.size]
     if file.is_local:
-        file.write_bytes(b"")
+        _reserve(file, starts[-1])
         for start, piece in placed:
             if isinstance(piece, bytes):
                 _write_at(file, start, [piece], len(piece))
@@ -39,7 +40,7 @@ def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render:
         work.cluster.map(
             partial(_write_apart, work.scratch / work.folder.name, render), shares, step=step
         )
-        with file.create() as sink:
+        with file.stream() as sink:
             for start, piece in placed:
                 if isinstance(piece, bytes):
                     sink.write(piece)
@@ -50,6 +51,13 @@ def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render:
                         sink.upload(source, COPY_BYTES)
                 work.progress(f"joining {name}", start >> 20, starts[-1] >> 20, "MB")
     return starts[-1]
+
+
+def _reserve(file: Location, size: int) -> None:
+    """Blocks that are set aside are filled faster, and a full disk shows before the work."""
+    with file.create() as sink:
+        if size and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(sink.fileno(), 0, size)
 
 
 def _write_in_place(file: Location, render: Render, task: tuple[int, Share]) -> None:

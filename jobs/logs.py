@@ -1,28 +1,50 @@
 """The run's log file, which takes all that would otherwise clutter the terminal."""
 
 import logging
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
+from nnlm.store.repeating import repeating
 
 OWN_PACKAGES = ("nnlm", "jobs", "flows")
+UPLOAD_SECONDS = 60
+
+
+class _LogFile(logging.FileHandler):
+    """A full disk is reported once, by the stage that meets it, and not for each line."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
+
+
+def _upload(path: Path, log: Location) -> None:
+    with suppress(OSError):  # The run's own result, or its error, matters more.
+        log.write_bytes(path.read_bytes())
 
 
 @contextmanager
 def run_log(log: Location) -> Iterator[Path]:
-    """Gives a local file to append to. For an object store, it is uploaded at the end."""
+    """Gives a local file to append to. For an object store, it is uploaded now and then."""
     with ExitStack() as stack:
         if log.is_local:
             path = Path(log.path)
             path.parent.mkdir(exist_ok=True)
         else:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), log.name)
-            stack.callback(lambda: log.write_bytes(path.read_bytes()))
-        handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+            stack.callback(_upload, path, log)
+            stack.enter_context(repeating(partial(_upload, path, log), UPLOAD_SECONDS))
+        handler = _LogFile(path, encoding="utf-8", errors="backslashreplace")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         stack.callback(handler.close)
         logging.root.addHandler(handler)
@@ -35,6 +57,6 @@ def run_log(log: Location) -> Iterator[Path]:
             yield path
         except Exception as error:
             logging.getLogger(__name__).exception("The run failed")
-            if isinstance(error, NnlmError):
+            if isinstance(error, NnlmError | OSError):
                 error.add_note(f"The log is {log}")
             raise

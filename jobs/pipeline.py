@@ -41,11 +41,9 @@ class Outcome:
 class Pipeline:
     def __init__(self, settings: Settings, watcher: Watcher) -> None:
         """Checks all that can be checked before any work."""
-        if not settings.output:
-            raise NnlmError("There is no output. Give a folder with -o, or set `output`.")
         self.settings, self.watcher = settings, watcher
         self.stages = plan(settings)
-        self.store = Store(Location.parse(settings.output))
+        self.store = Store(settings.output_location())
         self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
         self.log = self.store.root / layout.LOGS / f"{self.id}.log"
         self.records: dict[str, Record] = {}
@@ -70,7 +68,7 @@ class Pipeline:
             self.log_file = stack.enter_context(run_log(self.log))
             self._previous = latest_run(self.store.root)
             self.cluster = cluster or Cluster(self.settings.spark, self.log_file)
-            self.cluster.settings = self.settings.spark
+            self.cluster.settings, self.cluster.output = self.settings.spark, self.store.root
             if cluster is None:
                 stack.callback(self.cluster.stop)
             if self._has_work_for_spark():

@@ -48,8 +48,8 @@ def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
             meeting = Path(stack.enter_context(tempfile.TemporaryDirectory()), "rendezvous")
             launches = _local_launches(job, job_file, meeting)
         for name, launch in launches.items():
-            stack.enter_context(_supervised(name, launch, events))
-        _follow(events, len(launches), progress)
+            stack.enter_context(supervised(name, launch, events))
+        follow(events, len(launches), progress)
     return job.outcome.read_json()
 
 
@@ -66,18 +66,20 @@ def _local_launches(job: Job, job_file: Location, meeting: Path) -> dict[str, La
     shared = {"OMP_NUM_THREADS": str(max(1, _cores() // size))}
     if size == 1:
         return {"Training rank 0": (command, shared)}
-    # Ranks meet in a file, since torch's TCP store listens on every interface.
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    shared |= {
-        RENDEZVOUS_VARIABLE: f"file://{meeting}",
-        "GLOO_SOCKET_IFNAME": loopback,
-        "NCCL_SOCKET_IFNAME": loopback,
-        "WORLD_SIZE": str(size),
-        "LOCAL_WORLD_SIZE": str(size),
-    }
+    shared |= loopback_meeting(meeting) | {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
     return {
         f"Training rank {rank}": (command, shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
         for rank in range(size)
+    }
+
+
+def loopback_meeting(file: Path) -> dict[str, str]:
+    # Ranks meet in a file, since torch's TCP store listens on every interface.
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    return {
+        RENDEZVOUS_VARIABLE: f"file://{file}",
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
     }
 
 
@@ -104,7 +106,7 @@ def _gpu_count() -> int:
 
 
 @contextmanager
-def _supervised(name: str, launch: Launch, events: Events) -> Iterator[None]:
+def supervised(name: str, launch: Launch, events: Events) -> Iterator[None]:
     """A rank holds the far end of a pipe and exits when it closes, so none outlives us."""
     command, variables = launch
     inherited = {key: value for key, value in os.environ.items() if key != "WORLD_SIZE"}
@@ -144,7 +146,7 @@ def _listen(name: str, process: subprocess.Popen[bytes], events: Events) -> None
         events.put({"ended": name})
 
 
-def _follow(events: Events, running: int, progress: Progress) -> None:
+def follow(events: Events, running: int, progress: Progress) -> None:
     while running:
         match events.get():
             case {"progress": figures}:

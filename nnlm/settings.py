@@ -108,6 +108,11 @@ class Settings(Section):
             table[name] = value
         return cls.checked(nested)
 
+    def output_location(self) -> Location:
+        if not self.output:
+            raise NnlmError("There is no output. Give a folder with -o, or set `output`.")
+        return Location.parse(self.output)
+
     def by_key(self) -> dict[str, Any]:
         return _flattened(self.model_dump(mode="json"))
 

@@ -2,6 +2,7 @@
 
 import logging
 
+from jobs.barrier import run_on_executors
 from jobs.ranks import run_ranks
 from jobs.stage import Work
 from nnlm.errors import NnlmError
@@ -28,7 +29,10 @@ def build(work: Work) -> Facts:
         warm_vocab=earlier["vocab"].folder / part_name(0) if earlier else None,
     )
     # The shelf has the same path in every run, so other machines can be told it in advance.
-    return run_ranks(job, work.shelf / "job.json", work.progress)
+    job_file = work.shelf / "job.json"
+    if work.settings.spark.training_ranks:
+        return run_on_executors(job, job_file, work.cluster)
+    return run_ranks(job, job_file, work.progress)
 
 
 def _earlier_stages(work: Work) -> dict[str, Record]:

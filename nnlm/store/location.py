@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,15 +21,38 @@ from nnlm.errors import NnlmError
 UNFINISHED_PREFIX = ".writing-"
 
 
+# Where an S3 server other than Amazon's is. Unlike keys, these may be passed to executors.
+S3_ADDRESS_VARIABLES = (
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_ENDPOINT_URL",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+)
+_CREDENTIALS_OR_OPTIONS = re.compile(r"^(?:[^/@]*:(?!\d+/)[^@]*@|.*\?\w+=)")
+
+
 @cache
 def _connect(root: str) -> tuple[pafs.FileSystem, str]:
     if not root:
         return pafs.LocalFileSystem(), ""
     try:
+        if root.startswith("s3://"):
+            return _connect_to_s3(bucket := root.removeprefix("s3://")), bucket
         filesystem, base = pafs.FileSystem.from_uri(root)
     except (pa.ArrowException, OSError) as error:
         raise NnlmError(f"Cannot open {root}: {error}") from error
     return filesystem, base.rstrip("/")
+
+
+def _connect_to_s3(bucket: str) -> pafs.FileSystem:
+    own_endpoint, endpoint, region, default_region = map(os.environ.get, S3_ADDRESS_VARIABLES)
+    endpoint, region = own_endpoint or endpoint, region or default_region
+    return pafs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region or ("us-east-1" if endpoint else pafs.resolve_s3_region(bucket)),
+        allow_delayed_open=True,  # A small file then takes one request, not three.
+        request_timeout=60,
+    )
 
 
 @dataclass(frozen=True, order=True)
@@ -47,6 +72,12 @@ class Location:
             return cls("", os.path.abspath(os.path.expanduser(text)))
         if scheme == "file":
             return cls("", os.path.abspath(unquote(rest)))
+        if _CREDENTIALS_OR_OPTIONS.match(rest):
+            raise NnlmError(
+                f"A {scheme}:// URI may hold no keys or options, since it is stored with the run. "
+                "Use the environment, such as AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and "
+                "AWS_ENDPOINT_URL."
+            )
         authority, _, key = rest.partition("/")
         scheme = "s3" if scheme in ("s3a", "s3n") else scheme
         return cls(f"{scheme}://{authority}", f"/{key}".rstrip("/"))
@@ -63,7 +94,8 @@ class Location:
 
     @property
     def parent(self) -> Self:
-        return type(self)(self.root, os.path.dirname(self.key))
+        folder = os.path.dirname(self.key)
+        return type(self)(self.root, folder if self.is_local else folder.rstrip("/"))
 
     @property
     def is_local(self) -> bool:
@@ -113,12 +145,21 @@ class Location:
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
         """Write a file that appears in one step, so a task may safely run twice."""
-        if not self.is_local:
-            with self.filesystem.open_output_stream(self.path, compression=None) as file:
+        if self.is_local:
+            with self.draft() as draft, pa.OSFile(str(draft), "wb") as file:
                 yield file
             return
-        with self.draft() as draft, pa.OSFile(str(draft), "wb") as file:
-            yield file
+        # Arrow cannot abandon an upload: after an error it would store the part that it has.
+        with tempfile.NamedTemporaryFile(prefix="nnlm-") as spool:
+            with pa.OSFile(spool.name, "wb") as file:
+                yield file
+            pafs.copy_files(
+                spool.name, self.path, pafs.LocalFileSystem(), self.filesystem, use_threads=False
+            )
+
+    def stream(self) -> pa.NativeFile:
+        """Write straight to an object store. An error leaves a part of the file there."""
+        return self.filesystem.open_output_stream(self.path, compression=None)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:

@@ -71,16 +71,21 @@ class Store:
         return any(time.time() - written / 1e9 < 10 * SIGN_SECONDS for written in times)
 
     def _claim(self) -> None:
+        if not self.is_claimed():
+            (self.root / layout.MARKER_NAME).write_json({"format": layout.FORMAT_VERSION})
+
+    def is_claimed(self) -> bool:
+        """Whether the folder is an output already. Raises if it cannot be one."""
         marker = self.root / layout.MARKER_NAME
         if self.root.info().is_file:
             raise NnlmError(f"The output {self.root} is a file. Choose a folder.")
         if marker.exists():
             check_format(marker.read_json()["format"], self.root)
-            return
+            return True
         for taken in self.root.children():
             if taken.name in (layout.LATEST, layout.RUNS, layout.STAGES):
                 raise NnlmError(f"{taken} was not written by nnlm. Choose another output folder.")
-        marker.write_json({"format": layout.FORMAT_VERSION})
+        return False
 
     def _sweep(self) -> None:
         """Free the space of failed attempts. Only the lock shows that nobody is still at one."""

@@ -1,0 +1,61 @@
+"""Turns what Spark reports of a failure into one message, and says whether it may pass."""
+
+import errno
+import json
+import os
+import re
+
+from nnlm.errors import NnlmError, TransientError
+
+# Spark hands the driver nothing of a Python error but its traceback, as text.
+_MESSAGE = re.compile(r"nnlm-(refusal|failure):(\".*\")")
+_PYTHON_ERROR = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
+_NO_PYTHON = re.compile(
+    r"No module named '\w+'|Cannot run program \"[^\"]*python[^\"]*\"|PYTHON_VERSION_MISMATCH"
+)
+_LASTING_OS_ERRORS = ("ACCESS_DENIED", "NO_SUCH_BUCKET", "[errno 13]", "[errno 30]")
+
+
+def as_text(error: NnlmError) -> str:
+    """The form in which a task's own message gets through Spark."""
+    kind = "failure" if isinstance(error, TransientError) else "refusal"
+    return f"nnlm-{kind}:{json.dumps(str(error))}"
+
+
+def full_disk(report: str) -> NnlmError | None:
+    if not any(os.strerror(code) in report for code in (errno.ENOSPC, errno.EDQUOT)):
+        return None
+    return NnlmError(
+        "The disk is full. Free some space for the output (`nnlm clean` may help) or for Spark's "
+        "temporary files (spark.local.dir), and run again: finished stages are kept."
+    )
+
+
+def explain_os_error(error: OSError | str, context: str = "") -> NnlmError:
+    text = str(error)
+    is_lasting = isinstance(error, PermissionError) or any(map(text.count, _LASTING_OS_ERRORS))
+    return full_disk(text) or (NnlmError if is_lasting else TransientError)(context + text)
+
+
+def explain_failure(report: str, step: str) -> NnlmError:
+    if error := full_disk(report):
+        return error
+    if message := _MESSAGE.search(report):
+        return (NnlmError if message[1] == "refusal" else TransientError)(json.loads(message[2]))
+    if missing := _NO_PYTHON.search(report):
+        return NnlmError(
+            f"The executors' Python cannot run nnlm ({missing[0]}). Name one that can in "
+            "PYSPARK_PYTHON, or make an archive with `nnlm pack` and set spark.environment to it."
+        )
+    if "SPARK-24819" in report:
+        return TransientError(
+            "The cluster has fewer free task slots than spark.training_ranks, and all ranks must "
+            "run at once. Lower it, or add executors."
+        )
+    if "Traceback (most recent call last)" in report and (errors := _PYTHON_ERROR.findall(report)):
+        context = f"A Spark task failed ({step}): "
+        if errors[-1].startswith("OSError"):
+            return explain_os_error(errors[-1], context)
+        return NnlmError(context + errors[-1])
+    cause = next((line for line in report.splitlines() if "Exception" in line), report)
+    return TransientError(f"Spark failed ({step}): {cause.strip(': ')[:400]}")
