@@ -1,5 +1,6 @@
 """Larger corpora made from one real one, with new n-grams and new words in each copy."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,13 @@ SWAPPED_SHARE = 0.15
 RARE_COUNT, RENAMED_SHARE = 2, 0.5
 
 
-def read_texts(corpus: Path) -> pa.ChunkedArray:
+def read_batches(corpus: Path) -> Iterator[pa.Array]:
     (file,) = list_files([str(corpus)]).files
-    batches = read_piece(Piece(file), Reading(None, None, ["text"], "line"))
-    return pa.chunked_array([batch.texts for batch in batches])
+    return (batch.texts for batch in read_piece(Piece(file), Reading(None, None, ["text"], "line")))
+
+
+def read_texts(corpus: Path) -> pa.ChunkedArray:
+    return pa.chunked_array(read_batches(corpus))
 
 
 def enlarged(corpus: Path, copies: int, folder: Path, *, spaced: bool = True) -> Path:
