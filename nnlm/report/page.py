@@ -8,7 +8,7 @@ import numpy as np
 
 from nnlm.report.charts import Chart, line_chart
 from nnlm.report.samples import heat_map, neighbourhoods, telling_words
-from nnlm.special import FIRST_WORD
+from nnlm.special import FIRST_WORD, UNK
 from nnlm.store.record import Record
 from nnlm.store.tables import read_parquet
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
@@ -70,14 +70,15 @@ def _loss_charts(train: Record) -> list[Chart | None]:
 
 
 def _top_ngrams(vocabulary: Vocabulary, ngrams: Record | None) -> dict[int, list[tuple[str, int]]]:
-    """By order: the text and count of the commonest."""
+    """By order: the text and count of the commonest that have no unknown word."""
     words = FIRST_WORD + np.argsort(-vocabulary.counts[FIRST_WORD:], kind="stable")[:TOP_NGRAMS]
     unigrams = [{"ids": [word], "count": vocabulary.counts[word]} for word in words]
     orders = {**(ngrams.facts["top"] if ngrams else {}), "1": unigrams}
     return {
         int(order): [
             (" ".join(vocabulary.tokens.take(row["ids"]).to_pylist()), row["count"])
-            for row in orders[order][:TOP_NGRAMS]
-        ]
+            for row in orders[order]
+            if UNK not in row["ids"]
+        ][:TOP_NGRAMS]
         for order in sorted(orders, key=int)
     }

@@ -8,7 +8,7 @@ from nnlm.section import Places, Section
 
 
 class SvdSettings(Section):
-    dim: int = Field(128, ge=1)
+    dim: int = Field(128, ge=1, le=4096)
     """The length of a vector. Columns beyond the rank of a small matrix are zero."""
     source: Literal["cooccur", "termdoc"] = "cooccur"
     """The matrix to reduce: words by neighbouring words, or words by documents."""
