@@ -1,6 +1,11 @@
 """How hot loops are compiled, and three instructions that numba does not offer."""
 
+import re
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -11,7 +16,22 @@ from numba.extending import intrinsic
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first use and keep the machine code on disk."""
+    # numba would keep using that code after an upgrade changed a helper in another file.
+    sources = b"".join(_source(module) for module in sorted(_reach(function.__module__)))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+@cache
+def _source(module: str) -> bytes:
+    return Path(str(sys.modules[module].__file__)).read_bytes()
+
+
+@cache
+def _reach(module: str) -> set[str]:
+    """The module, and those of ours from which it takes names, directly or not."""
+    imported = re.findall(r"^from (nnlm\.[\w.]+) import", _source(module).decode(), re.MULTILINE)
+    return {module}.union(*map(_reach, imported))
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
