@@ -23,14 +23,12 @@ from nnlm.special import BOS
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, read_arrow
-from nnlm.vectors.arrays import read_array
+from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.evaluation import evaluate_files
 from nnlm.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from pyspark import Broadcast
-
-VECTOR_STAGES = {"nnlm": "train", "svd": "svd"}
 
 
 class HeldOut(NamedTuple):
@@ -119,8 +117,8 @@ def _figures(text: HeldOut, log_probs: np.ndarray) -> Facts:
 
 def _vector_scores(work: Work) -> Iterator[tuple[str, list[Facts]]]:
     files = work.settings.evaluate
-    for kind, stage in VECTOR_STAGES.items():
+    for kind, stage in STAGE_OF_VECTORS.items():
         if stage in work.inputs and (files.similarity or files.analogy):
-            vectors = read_array(work.inputs[stage].folder / "vectors.npy")
+            vectors = read_array(work.inputs[stage].folder / VECTORS_FILE)
             vocabulary = Vocabulary.read(work.inputs["vocab"].folder)
             yield kind, evaluate_files(vectors, vocabulary, files.similarity, files.analogy)

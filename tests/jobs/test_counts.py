@@ -117,7 +117,7 @@ def test_plain_weights_count_each_neighbour_once(build):
     cells = {
         (row, col): weight for row, col, weight in rows(run, "cooccur", "row", "col", "weight")
     }
-    assert cells == references.cooccurrences(IDS, 5, harmonic=False)
+    assert cells == references.cooccurrences(IDS, 10, harmonic=False)
 
 
 def test_a_capped_vocabulary_keeps_the_commonest_words(build):
