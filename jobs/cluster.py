@@ -4,7 +4,6 @@ All use RDDs, which start sooner and move large blocks faster than data frames w
 """
 
 import logging
-import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from jobs import executors, tasks
 from jobs.failures import explain_failure
-from jobs.spark import check_java, is_submitted, start_spark
+from jobs.spark import check_java, is_local, is_submitted, start_spark, stop_spark
 from jobs.tasks import Blocks
 from nnlm.errors import NnlmError
 from nnlm.progress import Progress, unwatched
@@ -172,7 +171,7 @@ class Cluster:
                 watch(True)
 
     def _checked(self, rows: "RDD[Item]") -> "RDD[Item]":
-        if self.output is None or re.fullmatch(r"local(\[.*)?", rows.context.master):
+        if self.output is None or is_local(rows.context.master):
             return rows
         return rows.mapPartitions(partial(executors.checked, executors.code_version(), self.output))
 
@@ -230,4 +229,4 @@ def _is_alive(context: "SparkContext") -> bool:
 
 def _stop_spark(started: "Future[SparkContext]") -> None:
     if not started.exception():
-        started.result().stop()
+        stop_spark(started.result())

@@ -1,6 +1,7 @@
 """One run: each planned stage is reused or built, and then the result is published."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,9 +14,9 @@ from jobs.graph import STAGES, plan
 from jobs.logs import run_log
 from jobs.publishing import publish_run
 from jobs.recipes import Recipe, recipe_of, why_rebuild
+from jobs.spark import is_submitted
 from jobs.stage import Stage, Work
 from jobs.watcher import Watcher
-from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
@@ -73,6 +74,9 @@ class Pipeline:
                 stack.callback(self.cluster.stop)
             if self._has_work_for_spark():
                 self.cluster.start()
+            if "CONTAINER_ID" in os.environ and is_submitted():
+                # YARN counts a driver that never started Spark as failed.
+                self.cluster.start().result()
             yield
 
     def run(self, cluster: Cluster | None = None) -> Outcome:

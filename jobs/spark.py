@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 
 from nnlm.errors import NnlmError
 from nnlm.settings import SparkSettings
+from nnlm.store.location import S3_ADDRESS_VARIABLES, Location
 
 if TYPE_CHECKING:
-    from pyspark import SparkContext
+    from pyspark import SparkConf, SparkContext
 
 OLDEST_JAVA = 17
 LOCAL_MASTER = "local[*,2]"  # Every core, and a second try for a failed task.
+_ON_THIS_MACHINE = re.compile(r"local.*|spark://(localhost|127\.0\.0\.1):\d+")
+ENVIRONMENT_FOLDER = "environment"
 
 # Tasks pass few, large, already packed blocks, so the JVM has only to move bytes.
 DEFAULTS = {
@@ -35,9 +38,12 @@ DEFAULTS = {
     # Kernels fill fresh arrays all the time, and small pages would spend that time on faults.
     "spark.executorEnv.GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+CLUSTER_DEFAULTS = {
+    # Spark would wait ten minutes before saying that the ranks cannot all run at once.
+    "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "3s",
+}
+LOOPBACK_DEFAULTS = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
 LOCAL_DEFAULTS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
     "spark.python.daemon.module": "jobs.worker_daemon",
@@ -51,7 +57,8 @@ def is_submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def check_java() -> None:
+def check_java() -> str:
+    """Says which Java Spark will use."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which(os.path.join(home, "bin", "java") if home else "java")
     way_out = f"Install Java {OLDEST_JAVA} or later (`make setup` does), or set JAVA_HOME to one."
@@ -63,31 +70,73 @@ def check_java() -> None:
     if not version or int(version[1]) < OLDEST_JAVA:
         found = f"Java {version[1]}" if version else "not a working Java"
         raise NnlmError(f"{java} is {found}. {way_out}")
+    return f"Java {version[1]} at {java}"
+
+
+def is_local(master: str) -> bool:
+    """Whether tasks run in the driver's own JVM."""
+    return master.partition("[")[0] == "local"
 
 
 def start_spark(settings: SparkSettings, log: Path) -> "SparkContext":
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
-    wanted = {
-        key: str(value).lower() if isinstance(value, bool) else str(value)
-        for key, value in settings.conf.items()
-    }
-    if settings.master:
-        wanted["spark.master"] = settings.master
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    defaults = dict(DEFAULTS)
     if is_submitted():
         SparkContext._ensure_initialized()
-    elif wanted.setdefault("spark.master", LOCAL_MASTER).startswith("local"):
-        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-        os.environ["PYSPARK_PYTHON"] = sys.executable
-        defaults |= LOCAL_DEFAULTS
-    conf = SparkConf().setAll(list(wanted.items()))
-    for key, value in defaults.items():
+    conf = SparkConf()
+    for key, value in settings.conf.items():
+        conf.set(key, str(value).lower() if isinstance(value, bool) else str(value))
+    master = settings.master or conf.get("spark.master") or LOCAL_MASTER
+    conf.setMaster(master)
+    for key, value in _defaults(master).items():
         conf.setIfMissing(key, value)
-    if SparkContext._gateway is not None:
-        return SparkContext(conf=conf)
-    with log.open("ab") as sink:
-        gateway = launch_gateway(conf, {"stdout": sink, "stderr": sink})
-    return SparkContext(conf=conf, gateway=gateway)
+    if _ON_THIS_MACHINE.fullmatch(master):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    python = sys.executable if is_local(master) else _executors_python(settings, conf)
+    gateway = SparkContext._gateway
+    if gateway is None:
+        with log.open("ab") as sink:
+            gateway = launch_gateway(conf, {"stdout": sink, "stderr": sink})
+    context = SparkContext(conf=conf, gateway=gateway)
+    context.pythonExec = python
+    return context
+
+
+def _defaults(master: str) -> dict[str, str]:
+    defaults = DEFAULTS | (LOOPBACK_DEFAULTS if _ON_THIS_MACHINE.fullmatch(master) else {})
+    if is_local(master):
+        return defaults | LOCAL_DEFAULTS
+    # Keys stay here: executors have their own, and Spark's settings travel in the clear.
+    address = {name: os.environ[name] for name in S3_ADDRESS_VARIABLES if name in os.environ}
+    passed = {f"spark.executorEnv.{name}": value for name, value in address.items()}
+    return defaults | CLUSTER_DEFAULTS | passed
+
+
+def _executors_python(settings: SparkSettings, conf: "SparkConf") -> str:
+    """Adds the packed environment to `conf`, if there is one."""
+    if not settings.environment:
+        return conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON", sys.executable)
+    archive = Location.parse(settings.environment)
+    if not archive.is_local or not archive.exists():
+        raise NnlmError(
+            f"spark.environment: {archive} is not a file on this machine. `nnlm pack` makes one."
+        )
+    entry = f"{Path(archive.path).as_uri()}#{ENVIRONMENT_FOLDER}"
+    conf.set("spark.archives", ",".join(filter(None, [conf.get("spark.archives"), entry])))
+    return f"./{ENVIRONMENT_FOLDER}/bin/python"
+
+
+def stop_spark(context: "SparkContext") -> None:
+    """Also ends a JVM of our own, so that the next application can have a new one."""
+    from pyspark import SparkContext
+
+    gateway = context._gateway
+    try:
+        context.stop()
+    except ConnectionError:  # The JVM has died. A second call clears Python's side.
+        context.stop()
+    if gateway and gateway.proc:
+        gateway.close()
+        gateway.proc.stdin.close()
+        SparkContext._gateway = SparkContext._jvm = None

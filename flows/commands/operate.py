@@ -1,6 +1,7 @@
 """The commands that schedule and watch runs, and that prepare a cluster for them."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -48,3 +49,46 @@ def ui(
     with ui_server(host, port) as server:
         print(f"Prefect's UI is at {server.url}. Ctrl-C stops it.", file=sys.stderr)
         raise NnlmError(f"Prefect's server ended with status {server.process.wait()}.")
+
+
+@commands.command()
+def check(
+    paths: Paths = None,
+    output: Output = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    only: Only = None,
+) -> None:
+    """Try settings, input, Java, executors, devices and space, before the work."""
+    from jobs.checking import check_all
+
+    failed = []
+    for subject, passed, finding in check_all(
+        load_settings(paths, output, config, overrides, only)
+    ):
+        print(f"{'ok' if passed else 'FAILED':<8}{subject:<11}{finding}", flush=True)
+        failed += [] if passed else [subject]
+    if failed:
+        raise NnlmError(f"A run would fail on: {', '.join(failed)}.")
+
+
+@commands.command()
+def pack(
+    archive: Annotated[Path, typer.Argument(help="The .tar.gz or .tar to write.")] = Path(
+        "nnlm-environment.tar.gz"
+    ),
+    torch: Annotated[bool, typer.Option(help="Executors need it only to train.")] = True,
+) -> None:
+    """Pack nnlm, its libraries and this Python for executors that have none of them."""
+    from jobs.packing import pack_environment
+
+    pack_environment(archive, with_torch=torch)
+    print(f"Use it with --set spark.environment={archive.absolute()}")
+
+
+@commands.command()
+def submit_path() -> None:
+    """Print where the script for spark-submit is."""
+    import jobs
+
+    print(Path(jobs.__file__).with_name("submit.py"))
