@@ -28,9 +28,11 @@ log = logging.getLogger(__name__)
 RANK_MODULE = "nnlm.neural.rank"
 # -P keeps the working folder off the module path, where a user's package could shadow ours.
 PYTHON = (sys.executable, "-P")
-# Below this, starting a second process and talking to it cost more than it brings.
+# A small corpus has small batches, which leave one more process or thread too little to do.
 TOKENS_PER_CPU_RANK = 4_000_000
+TOKENS_PER_THREAD = 100_000
 MOST_CPU_RANKS = 4
+MOST_THREADS = 16
 
 Events = queue.SimpleQueue[dict[str, Any]]
 Launch = tuple[list[str], dict[str, str]]
@@ -63,7 +65,9 @@ def _torchrun_launch(job: Job, job_file: Location) -> Launch:
 def _local_launches(job: Job, job_file: Location, meeting: Path) -> dict[str, Launch]:
     command = [*PYTHON, "-m", RANK_MODULE, str(job_file), "--supervised"]
     size = job.train.processes or _default_processes(job)
-    shared = {"OMP_NUM_THREADS": str(max(1, _cores() // size))}
+    threads = min(_cores() // size, MOST_THREADS, job.tokens // TOKENS_PER_THREAD)
+    # On a busy machine, threads that spin for long keep the one they wait for off its core.
+    shared = {"OMP_NUM_THREADS": str(max(1, threads)), "GOMP_SPINCOUNT": "3000"}
     if size == 1:
         return {"Training rank 0": (command, shared)}
     shared |= loopback_meeting(meeting) | {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
@@ -86,8 +90,7 @@ def loopback_meeting(file: Path) -> dict[str, str]:
 def _default_processes(job: Job) -> int:
     if job.train.device != "cpu" and (gpus := _gpu_count()):
         return gpus
-    tokens = sum(map(sum, job.shards["train"].values()))
-    return max(1, min(_cores(), MOST_CPU_RANKS, tokens // TOKENS_PER_CPU_RANK))
+    return max(1, min(_cores(), MOST_CPU_RANKS, job.tokens // TOKENS_PER_CPU_RANK))
 
 
 def _cores() -> int:

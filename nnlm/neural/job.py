@@ -26,6 +26,11 @@ class Job(BaseModel):
     warm_vocab: Location | None = None
 
     @property
+    def tokens(self) -> int:
+        """The targets of one epoch."""
+        return sum(map(sum, self.shards["train"].values()))
+
+    @property
     def checkpoint(self) -> Location:
         return self.scratch / "checkpoint.safetensors"
 

@@ -4,14 +4,16 @@ product with a word's output row, plus that word's bias, is the word's logit.
 Shapes: P pieces, C context, L targets in a piece, B = P * L, S places that a piece reads.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nnlm.neural.dropout import Dropout
 from nnlm.neural.plan import Shape
-from nnlm.neural.repeats import ORDERS, find_repeats
+from nnlm.neural.repeats import CACHES, find_repeats
 from nnlm.neural.softmax import Candidates, log_normalisers, sampled_log_probs
 from nnlm.neural.table import Table
 from nnlm.special import BOS
@@ -84,7 +86,7 @@ class ClassicNetwork(Network):
         inputs = shape.context * shape.embedding_dim
         activation = nn.ReLU() if classroom else nn.Tanh()
         self.hidden = nn.Sequential(nn.Linear(inputs, shape.hidden_dim), activation)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         width = shape.hidden_dim + inputs * shape.direct
         self.outputs = Table((torch.rand(shape.vocab_size, width) * 2 - 1) * width**-0.5)
 
@@ -107,7 +109,6 @@ class ClassicNetwork(Network):
 class DefaultNetwork(Network):
     """The last words and fading sums of more, through a gated layer; tied rows; caches."""
 
-    pattern: Tensor
     salience: Tensor
 
     def __init__(self, shape: Shape, dropout: float) -> None:
@@ -116,9 +117,9 @@ class DefaultNetwork(Network):
         width, slots = shape.embedding_dim, RECENT_WORDS + len(BAG_DECAYS)
         self.hidden = nn.Linear(slots * width, 2 * shape.hidden_dim)
         self.query = nn.Linear(shape.hidden_dim, width)
-        self.shares = nn.Linear(shape.hidden_dim, 1 + ORDERS)
-        self.evidence = nn.Linear(ORDERS, 1 + ORDERS)
-        self.dropout = nn.Dropout(dropout)
+        self.shares = nn.Linear(shape.hidden_dim, 1 + CACHES)
+        self.evidence = nn.Linear(CACHES, 1 + CACHES)
+        self.dropout = Dropout(dropout)
         self.register_buffer("salience", torch.ones(shape.vocab_size))
 
     def adapt(self, counts: Tensor) -> None:
@@ -129,30 +130,35 @@ class DefaultNetwork(Network):
         context, depths = self.shape.context, passage_depths(ids)
         near = ids[:, context - self.reach :]
         rows = self.words(near)
-        slots = self._slot_weights(near, depths[:, context:]).to(rows.dtype) @ rows
-        inputs = self.dropout(slots.view(-1, self.hidden.in_features))
-        hidden = self.dropout(F.glu(self.hidden(inputs * 4)))
+        inputs = self.dropout(self._slots(near, rows, depths[:, context:]))
+        hidden = self.dropout(F.glu(self.hidden(inputs)))
         queries = self.query(hidden) + inputs[:, -self.shape.embedding_dim :]
-        repeats = find_repeats(ids, depths, context)
-        support = repeats.support.flatten(0, 1)
+        support, probs = find_repeats(ids, depths, self.salience[ids], context)
         votes = (self.shares(hidden) + self.evidence((support + 0.01).log())).float()
         shares = votes.masked_fill(F.pad(support == 0, (1, 0)), -torch.inf).softmax(1)
-        cached = (shares[:, 1:] * repeats.probs.flatten(0, 1)).sum(1)
+        cached = (shares[:, 1:] * probs).sum(1)
         return Reading(queries, rows[:, self.reach :].flatten(0, 1), shares[:, 0], cached)
 
-    def _slot_weights(self, near: Tensor, depths: Tensor) -> Tensor:
-        """[P, L * slots, S]: how much each place adds to each slot of each target."""
-        places = torch.arange(near.shape[1], device=near.device)
-        distances = places[self.reach :, None] - places
-        inside = (distances > 0) & (distances <= self.reach)
-        known = inside & (distances <= depths[:, :, None] + 1)
-        salience = self.salience[near][:, None]
-        recent = [(distances == n + 1) & known for n in range(RECENT_WORDS)]
-        bags = [
-            known * salience * (decay ** (distances - 1).clamp(min=0) * (1 - decay**2) ** 0.5)
-            for decay in BAG_DECAYS
-        ]
-        return torch.stack([*recent, *bags], 2).flatten(1, 2)
+    def _slots(self, near: Tensor, rows: Tensor, depths: Tensor) -> Tensor:
+        """[B, slots * width]: the last words and the bags side by side, from one product."""
+        distances, pattern = _slot_pattern(self.reach, depths.shape[1], rows.dtype, rows.device)
+        known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
+        weights = pattern * known[:, :, None]
+        weights[:, :, RECENT_WORDS:] *= self.salience[near].to(rows.dtype)[:, None, None]
+        return (weights.flatten(1, 2) @ rows).view(depths.numel(), -1)
+
+
+@cache
+def _slot_pattern(
+    reach: int, length: int, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """How far each place is before each target, [L, S], and its part in each slot, [L, slots, S]."""
+    places = torch.arange(reach + length, device=device)
+    distances = places[reach:, None] - places
+    recent = [distances == n + 1 for n in range(RECENT_WORDS)]
+    bags = [decay ** (distances - 1) * (1 - decay**2) ** 0.5 for decay in BAG_DECAYS]
+    inside = (distances > 0) & (distances <= reach)
+    return distances, torch.stack([*recent, *bags], 1).where(inside[:, None], 0).to(dtype)
 
 
 def passage_depths(ids: Tensor) -> Tensor:

@@ -5,9 +5,11 @@ reports to its parent as JSON lines on standard output, and dies when standard i
 """
 
 import argparse
+import ctypes
 import json
 import logging
 import os
+import platform
 import sys
 import threading
 import traceback
@@ -24,8 +26,17 @@ def run_rank(job_file: Location, progress: Progress = unwatched) -> None:
     from nnlm.neural.team import join_team
     from nnlm.neural.training import train
 
+    keep_freed_memory()
     job = Job.model_validate_json(job_file.read_bytes())
     train(job, join_team(job.train.device), progress)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and each step would fault them in again."""
+    trim_threshold, mmap_threshold = -1, -3
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 def _tell(**event: Any) -> None:

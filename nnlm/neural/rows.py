@@ -4,11 +4,10 @@ The rule is Adagrad that slowly forgets, with one accumulator per row: a rare wo
 strides and a frequent one short ones, at no cost in memory.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from nnlm.compiled import kernel
+from nnlm.neural.kernels import step_rows
 
 MEMORY = 0.995
 # Keeps the faint gradient of a word that was only a rival from being blown up to a full stride.
@@ -29,7 +28,7 @@ class RowOptimizer:
             self.step_in_fixed_shapes(ids, gradients, rate, scale, self._sums)
             return
         arrays = (t.numpy() for t in (self.weight, self.energy, ids, gradients.float()))
-        _step_rows(*arrays, np.float32(rate.item()), np.float32(scale), self.adaptive)
+        step_rows(*arrays, (rate.item(), scale, MEMORY, FLOOR, self.adaptive))
 
     def step_in_fixed_shapes(
         self, ids: Tensor, gradients: Tensor, rate: Tensor, scale: float, sums: Tensor
@@ -47,38 +46,3 @@ class RowOptimizer:
             self.energy[ids] = energy
             stride = rate * (energy + FLOOR).rsqrt()
         self.weight[ids] = self.weight[ids].addcmul_(summed, stride[:, None], value=-1)
-
-
-@kernel
-def _step_rows(
-    weight: np.ndarray,
-    energy: np.ndarray,
-    ids: np.ndarray,
-    gradients: np.ndarray,
-    rate: np.float32,
-    scale: np.float32,
-    adaptive: bool,
-) -> None:
-    width = weight.shape[1]
-    first = np.full(len(weight), -1, np.int32)
-    following = np.empty(len(ids), np.int32)
-    for place in range(len(ids) - 1, -1, -1):
-        following[place], first[ids[place]] = first[ids[place]], place
-    summed = np.empty(width, np.float32)
-    for start, word in enumerate(ids):
-        if first[word] != start:
-            continue
-        summed[:] = 0
-        place = start
-        while place >= 0:
-            for column in range(width):
-                summed[column] += scale * gradients[place, column]
-            place = following[place]
-        stride = rate
-        if adaptive:
-            power = np.dot(summed, summed) / width
-            if power > 0:
-                energy[word] = MEMORY * energy[word] + power
-            stride = np.float32(rate / np.sqrt(energy[word] + FLOOR))
-        for column in range(width):
-            weight[word, column] -= stride * summed[column]

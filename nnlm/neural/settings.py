@@ -1,8 +1,8 @@
 """The settings of the neural model and of its training."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from nnlm.section import Place, Section
 
@@ -27,6 +27,14 @@ class ModelSettings(Section):
     """The width of the hidden layer. By default the preset and the corpus size decide."""
     direct: bool = False
     """With the `bengio` preset, add the paper's direct connections from context to output."""
+
+    @model_validator(mode="after")
+    def _fits_the_preset(self) -> Self:
+        if self.direct and self.preset != "bengio":
+            raise ValueError("model.direct needs model.preset=bengio")
+        if self.preset == "default" and self.context is not None and self.context < 3:
+            raise ValueError("model.context must be 3 or more, or model.preset a classic one")
+        return self
 
 
 class TrainSettings(Section):

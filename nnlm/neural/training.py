@@ -36,9 +36,8 @@ CURVE_SCHEMA = pa.schema(
 def train(job: Job, team: Team, progress: Progress = unwatched) -> None:
     """Every rank calls this. When it returns on any of them, the model and the outcome exist."""
     vocab = read_parquet(job.vocab, ["token", "count"])
-    tokens = sum(map(sum, job.shards["train"].values()))
-    plan = make_plan(job.model, job.train, vocab_size=len(vocab), tokens=tokens)
-    log.info("Training on %d tokens with %d ranks on %s: %s", tokens, team.size, team.device, plan)
+    plan = make_plan(job.model, job.train, vocab_size=len(vocab), tokens=job.tokens)
+    log.info("Training on %d tokens, %d x %s: %s", job.tokens, team.size, team.device, plan)
     trainer = Trainer(job, plan, _first_network(job, plan, vocab), vocab["count"].to_numpy(), team)
     trainer.run(progress)
     if team.leads:

@@ -1,0 +1,108 @@
+"""The fast forms of caches, row updates, sampling and dropout, against plain ones."""
+
+import numpy as np
+import pytest
+import torch
+
+from nnlm.neural import repeats, rows
+from nnlm.neural.dropout import Dropout
+from nnlm.neural.network import passage_depths
+from nnlm.neural.softmax import Sampler, log_normalisers, sampled_log_probs
+from nnlm.special import BOS
+
+CPU = torch.device("cpu")
+
+
+def plain_repeats(ids, salience, nearness, here):
+    opening = max((place for place in range(here + 1) if ids[place] == BOS), default=-1)
+    sums = np.zeros((2, 3))
+    for place in range(max(opening + 1, here - len(nearness)), here):
+        for order in range(3):
+            if place - order > opening and ids[place - order : place] == ids[here - order : here]:
+                weight = nearness[place - here] * (salience[place] if order == 0 else 1)
+                sums[:, order] += weight, weight * (ids[place] == ids[here])
+    return sums.ravel()
+
+
+@pytest.mark.parametrize("context", [3, 4, 40])
+def test_both_forms_of_the_caches_equal_a_plain_count(context):
+    ids = torch.multinomial(torch.tensor([6.0, 1, 6, 6]), 20 * (context + 9), True).view(20, -1)
+    depths, salience, nearness = passage_depths(ids), torch.rand(ids.shape), torch.rand(context - 2)
+    expected = [
+        [plain_repeats(row, own, nearness.tolist(), here) for here in range(context, len(row))]
+        for row, own in zip(ids.tolist(), salience.tolist(), strict=True)
+    ]
+    compiled = np.empty((20, 9, 6), np.float32)
+    repeats.weigh_repeats(
+        *(t.numpy() for t in (ids.int(), depths.int(), salience, nearness)), compiled
+    )
+    as_tensors = repeats.weigh_repeats_as_tensors(ids, depths, salience, nearness)
+    targets = (ids[:, context:] != BOS).numpy()
+    for found in (compiled, as_tensors.numpy()):
+        np.testing.assert_allclose(found[targets], np.array(expected)[targets], rtol=1e-5)
+
+
+@pytest.mark.parametrize("adaptive", [True, False])
+def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive):
+    expected, energy = torch.randn(50, 7), torch.zeros(50)
+    compiled, fixed = (rows.RowOptimizer(expected.clone(), adaptive=adaptive) for _ in range(2))
+    rate, sums = torch.tensor(0.1), torch.zeros(50, 7)
+    for _ in range(5):
+        ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7)
+        gradients[ids == ids[0]] = 0
+        compiled.step(ids, gradients, rate, 0.5)
+        fixed.step_in_fixed_shapes(ids, gradients, rate, 0.5, sums)
+        dense = torch.zeros(50, 7).index_add(0, ids, gradients) * 0.5
+        used = dense.any(1)
+        energy[used] = rows.MEMORY * energy[used] + dense[used].square().mean(1)
+        expected -= rate * dense / ((energy[:, None] + rows.FLOOR).sqrt() if adaptive else 1)
+    torch.testing.assert_close(compiled.weight, expected)
+    torch.testing.assert_close(fixed.weight, expected)
+
+
+def test_words_are_drawn_as_often_as_the_sampler_says_and_never_twice():
+    counts = np.random.default_rng(0).permutation(10_000 // np.arange(1, 301) ** 2)
+    sampler, drawn, chances = Sampler(counts, 40, CPU), torch.zeros(300), torch.zeros(300)
+    for phase in torch.linspace(0.0005, 0.9995, 1000, dtype=torch.float64):
+        ids, log_chances = sampler.draw(phase)
+        assert ids[0] == BOS and len(ids.unique()) == 40
+        drawn[ids[1:]] += 0.001
+        chances[ids[1:]] = log_chances[1:].exp()
+    assert (chances > 0).sum() == 299
+    torch.testing.assert_close(drawn, chances, atol=0.002, rtol=0)
+
+
+@pytest.mark.parametrize("size", [12, 1000])
+def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(size):
+    leaves = [torch.randn(shape, requires_grad=True) for shape in ((64, 8), (30, 8), (30,))]
+    queries, weight, bias = leaves
+    targets, pull = torch.randint(2, 30, (64,)), torch.randn(64)
+    targets[0] = 0
+    drawn = Sampler(np.arange(30, 0, -1) ** 2, size, CPU).draw(torch.tensor(0.3).double())
+    logits = queries @ weight.T + bias
+    scores = logits[torch.arange(64), targets]
+    found = sampled_log_probs(queries, targets, scores, drawn, weight[drawn.ids], bias[drawn.ids])
+    stands_for = torch.zeros(64, 30)
+    stands_for[:, drawn.ids[1:]] = (-drawn.log_chances[1:]).exp()
+    stands_for[torch.arange(64), targets] = 1
+    expected = scores - (stands_for * logits.exp()).sum(1).log()
+    torch.testing.assert_close(found, expected)
+    gradients = [
+        torch.autograd.grad(v @ pull, leaves, retain_graph=True) for v in (found, expected)
+    ]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [1, 100])
+def test_the_tiled_normaliser_equals_logsumexp_without_the_opening_mark(spread):
+    queries, weight, bias = torch.randn(700, 8) * spread, torch.randn(2500, 8), torch.randn(2500)
+    logits = (queries @ weight.T + bias).index_fill(1, torch.tensor(BOS), -torch.inf)
+    torch.testing.assert_close(log_normalisers(queries, weight, bias), logits.logsumexp(1))
+
+
+def test_dropout_drops_its_share_anew_each_time_and_only_in_training():
+    dropout, ones = Dropout(0.25), torch.ones(300, 300)
+    first, second = dropout(ones), dropout(ones)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.25**2, abs=0.005)
+    assert torch.equal(dropout.eval()(ones), ones)

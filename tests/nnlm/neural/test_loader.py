@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+
+from nnlm.neural import loader, windows
+from nnlm.neural.loader import Loader
+from nnlm.neural.team import Team
+from nnlm.neural.windows import list_blocks, targets_of, write_shard
+from nnlm.sentences import Sentences
+from nnlm.special import BOS
+from nnlm.store.location import Location
+
+CONTEXT = 5
+
+
+@pytest.fixture
+def numbered(tmp_path, monkeypatch):
+    """Shards in which each id is its own place in the text plus 10, dealt into several pools."""
+    monkeypatch.setattr(windows, "RUNS_PER_BLOCK", 1)
+    monkeypatch.setattr(loader, "BLOCKS_PER_POOL", 2)
+
+    def numbered(*sizes):
+        text, folder = np.arange(sum(sizes)) + 10, Location.parse(tmp_path)
+        shards, start = {}, 0
+        for size in sizes:
+            part, name = text[start : start + size], str(start)
+            shards[name] = write_shard(part, part > 0, text[:start], folder / name, context=CONTEXT)
+            start += size
+        return list_blocks(folder, shards)
+
+    return numbered
+
+
+def steps(blocks, ranks, seed=(0, 0), skip=0):
+    """The sorted targets of each step, over all ranks."""
+    teams = [Team(torch.device("cpu"), rank, ranks) for rank in range(ranks)]
+    loaders = [Loader(blocks=blocks, context=CONTEXT, length=8, pieces=50, team=t) for t in teams]
+    found = []
+    for shares in zip(*(each.epoch(seed, skip) for each in loaders), strict=True):
+        targets = torch.cat([batch.ids[:, CONTEXT:][batch.targets] for batch, _ in shares])
+        assert {tokens for _, tokens in shares} == {len(targets)}
+        assert len({batch.ids.shape for batch, _ in shares}) == 1
+        found.append(sorted(targets.tolist()))
+    return found
+
+
+@pytest.mark.parametrize("sizes", [(2,), (9000, 3, 4096, 700)])
+def test_each_target_comes_once_in_the_same_steps_on_any_number_of_ranks(numbered, sizes):
+    blocks = numbered(*sizes)
+    alone = steps(blocks, 1)
+    assert sorted(np.concatenate(alone)) == list(range(10, 10 + sum(sizes)))
+    assert steps(blocks, 2) == steps(blocks, 3) == alone
+
+
+def test_each_epoch_has_its_own_order(numbered):
+    blocks = numbered(9000)
+    assert steps(blocks, 1, seed=(0, 0))[0] != steps(blocks, 1, seed=(0, 1))[0]
+
+
+def test_resuming_goes_on_at_the_next_step(numbered):
+    blocks = numbered(9000, 5000)
+    whole = steps(blocks, 2)
+    for done in range(len(whole)):
+        assert steps(blocks, 3, skip=sum(map(len, whole[:done]))) == whole[done:]
+
+
+def test_a_window_holds_the_text_before_its_target_across_runs_and_shards(numbered):
+    team = Team(torch.device("cpu"))
+    each = Loader(blocks=numbered(5000, 3, 90), context=CONTEXT, length=8, pieces=50, team=team)
+    for batch, _ in each.epoch((0, 0)):
+        seen = batch.ids.unfold(1, CONTEXT + 1, 1)[batch.targets]
+        expected = seen[:, -1:] - torch.arange(CONTEXT, -1, -1)
+        assert torch.equal(seen, expected.where(expected >= 10, BOS))
+
+
+def test_skipped_sentences_are_context_only():
+    sentences = Sentences(
+        ids=np.array([5, 6, 7, 8], np.int32),
+        offsets=np.array([0, 1, 3, 4]),
+        doc_ids=np.array([0, 0, 1]),
+        opens=np.array([True, False, True]),
+    )
+    targets = targets_of(sentences, skipped=np.array([False, True, False]))
+    assert sentences.stream()[targets].tolist() == [5, 2, 8, 2]

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+
+from nnlm.neural.network import build_network
+from nnlm.neural.plan import Shape
+from nnlm.neural.scoring import NeuralScorer
+from nnlm.neural.weights import save_network
+from nnlm.special import BOS, FIRST_WORD
+from nnlm.store.location import Location
+from tests.nnlm.neural.toy import WORDS, toy_stream
+
+SHAPES = {
+    "default": {"preset": "default", "context": 50},
+    "narrow": {"preset": "default", "context": 3},
+    "bengio": {"preset": "bengio", "context": 4},
+    "direct": {"preset": "bengio", "context": 4, "direct": True},
+    "tutorial": {"preset": "tutorial", "context": 2},
+}
+
+
+def random_model(path, name):
+    sizes = {"vocab_size": FIRST_WORD + WORDS, "embedding_dim": 8, "hidden_dim": 12}
+    network = build_network(Shape(**SHAPES[name], **sizes))
+    network.adapt(torch.randint(1000, (FIRST_WORD + WORDS,)).double())
+    for weight in [*network.parameters(), network.words.weight]:
+        weight.data.normal_(std=0.3)
+    save_network(network, Location.parse(path))
+    return network, NeuralScorer(Location.parse(path))
+
+
+@pytest.fixture(params=SHAPES)
+def model(request, tmp_path):
+    return random_model(tmp_path, request.param)
+
+
+def test_predictions_sum_to_one_and_equal_the_scores(model):
+    _, scorer = model
+    stream = toy_stream(150)
+    predicted = []
+    for place in np.flatnonzero(stream != BOS):
+        log_probs = scorer.next_log_probs(stream[:place])
+        assert log_probs[BOS] == -np.inf
+        assert np.exp(log_probs).sum() == pytest.approx(1, abs=1e-5)
+        predicted.append(log_probs[stream[place]])
+    np.testing.assert_allclose(scorer.log_probs(stream), predicted, atol=1e-4)
+
+
+def test_a_probability_does_not_change_when_later_tokens_do(model):
+    _, scorer = model
+    stream = toy_stream(300)
+    for cut in (2, 63, 64, 65, 200):
+        changed = np.concatenate([stream[:cut], toy_stream(100, seed=cut)[1:]])
+        shared = np.count_nonzero(stream[:cut] != BOS)
+        found, expected = scorer.log_probs(changed), scorer.log_probs(stream)
+        np.testing.assert_allclose(found[:shared], expected[:shared], atol=1e-5)
+
+
+def test_no_window_crosses_a_document(model):
+    _, scorer = model
+    first, second = toy_stream(100), toy_stream(90, seed=1)
+    together = scorer.log_probs(np.concatenate([first, second]))
+    np.testing.assert_allclose(together[100:], scorer.log_probs(second), atol=1e-5)
+
+
+def test_the_window_is_bounded(model):
+    network, scorer = model
+    text, context = np.random.default_rng(0).integers(3, 8, 200), network.shape.context
+    changed = np.concatenate([[9] * 100, text[100:]])
+    found, expected = (scorer.log_probs(np.append(BOS, t)) for t in (changed, text))
+    np.testing.assert_allclose(found[100 + context :], expected[100 + context :], atol=1e-5)
+    assert found[100] != expected[100]
+
+
+def test_chosen_targets_of_a_long_text_score_as_in_the_whole(tmp_path):
+    _, scorer = random_model(tmp_path, "default")
+    stream = toy_stream(10_000)
+    chosen = (np.random.default_rng(0).random(len(stream)) < 0.01) & (stream != BOS)
+    chosen[4000:8300] = False
+    whole = scorer.log_probs(stream)
+    np.testing.assert_allclose(
+        scorer.log_probs(stream, chosen), whole[chosen[stream != BOS]], atol=1e-5
+    )
+    assert len(scorer.log_probs(stream[:0])) == len(scorer.log_probs(stream[:1])) == 0
+
+
+@pytest.mark.parametrize("name", ["bengio", "direct", "tutorial"])
+def test_the_classic_presets_follow_their_equations(tmp_path, name):
+    network, scorer = random_model(tmp_path, name)
+    weights = {key: value.numpy() for key, value in network.state_dict().items()}
+    x = weights["words.weight"][[BOS, BOS, BOS, 7][-network.shape.context :]].ravel()
+    h = weights["hidden.0.bias"] + weights["hidden.0.weight"] @ x
+    h = np.maximum(h, 0) if name == "tutorial" else np.tanh(h)
+    u, w = np.split(weights["outputs.weight"], [len(h)], axis=1)
+    y = weights["bias.weight"][:, 0] + u @ h + (w @ x if name == "direct" else 0)
+    y[BOS] = -np.inf
+    found = np.exp(scorer.next_log_probs(np.array([BOS, 9, BOS, 7])))
+    np.testing.assert_allclose(found, np.exp(y) / np.exp(y).sum(), rtol=1e-4)
