@@ -1,4 +1,4 @@
-"""Whether our numbers are those of lmplz and GloVe: `python -m benchmarks.agreement CORPUS WORK`."""
+"""Compare our numbers with lmplz's and GloVe's: `python -m benchmarks.agreement CORPUS WORK`."""
 
 import shlex
 import tempfile
@@ -65,7 +65,7 @@ def _report(what: str, *tables: tuple[np.ndarray, np.ndarray]) -> None:
             f"The {what} differ: the peer has {len(theirs):,} and we have {len(ours):,}"
         )
     print(
-        f"The same {len(ours):,} {what}; the largest difference is {np.abs(theirs - ours).max():.1e}"
+        f"The same {len(ours):,} {what}; they differ by at most {np.abs(theirs - ours).max():.1e}"
     )
 
 

@@ -29,9 +29,11 @@ AS_PEERS = (
 )
 TOKENIZED = (*AS_PEERS, "text.tokenizer=whitespace")
 
-LMPLZ = "lmplz -o 5 -S {memory} -T {out}/ --text {text} --arpa {out}/model.arpa"
+# The copies repeat many 5-grams, which leaves that order without discounts.
+LMPLZ = "lmplz -o 5 --discount_fallback -S {memory} -T {out}/ --text {text} --arpa {out}/model.arpa"
 GLOVE = (
-    "vocab_count -min-count 1 < {text} > {out}/vocab.txt; cooccur -memory {glove_gb} -window-size 5 "
+    "vocab_count -min-count 1 < {text} > {out}/vocab.txt; "
+    "cooccur -memory {glove_gb} -window-size 5 "
     "-vocab-file {out}/vocab.txt -overflow-file {out}/overflow < {text} > {out}/cooccurrence.bin"
 )
 PEERS = "{python} -m benchmarks.peers"
@@ -124,9 +126,8 @@ def _score(text: Path, doubled: Path, work: Path) -> None:
         }
         for name, scorer in scorers.items():
             start, total = time.perf_counter(), scorer()
-            print(
-                f"| score | 1x | {name}, log10 {total:,.0f} | {time.perf_counter() - start:.1f} | | | | |"
-            )
+            seconds = time.perf_counter() - start
+            print(f"| score | 1x | {name}, log10 {total:,.0f} | {seconds:.1f} | | | | |")
 
 
 def _in_scratch(work: Path, command: Callable[[str], list[object] | str]) -> Measurement:

@@ -1,6 +1,6 @@
 """A run as the terminal shows it: a line for each stage, and a bar for the step at hand."""
 
-import time
+from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -31,7 +31,7 @@ class ConsoleWatcher:
         self._console.print(f"{stage}: building ({reason})")
 
     def progress(self, step: str, done: float, total: float, unit: str) -> None:
-        now = time.monotonic()
+        now = monotonic()
         if step != self._step or done < self._first_done:
             self.close()
             self._step, self._began, self._first_done, self._last_line = step, now, done, now
