@@ -1,4 +1,4 @@
-"""The segmenter beside jieba and rjieba, each on one core: `python -m benchmarks.segmenter CORPUS`."""
+"""Our cut beside jieba's and rjieba's, on one core: `python -m benchmarks.segmenter CORPUS`."""
 
 import logging
 import time

@@ -67,5 +67,5 @@ class Stage:
         return self.needs(settings) if callable(self.needs) else self.needs
 
     def build(self, work: Work) -> Facts:
-        """Fill `work.folder`. The facts `digest` and `shelved` become those fields of the record."""
+        """Fill `work.folder`. The facts `digest` and `shelved` become fields of the record."""
         return import_module(f"jobs.stages.{self.module or self.name}").build(work)

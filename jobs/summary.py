@@ -61,7 +61,8 @@ def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
     for kind, scores in measured.get("vectors", {}).items():
         for score in scores:
             value = "nothing" if score["score"] is None else f"{score['score']:.3f}"
-            yield f"{kind} vectors score {value} on {score['file']} ({score['covered']} of {score['total']})."
+            covered = f"{score['covered']} of {score['total']} covered"
+            yield f"{kind} vectors score {value} on {score['file']} ({covered})."
 
 
 def _describe_outputs(outcome: Outcome) -> Iterator[str]:

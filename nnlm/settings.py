@@ -90,7 +90,7 @@ class Settings(Section):
 
     @classmethod
     def load(cls, file: str | None = None, overrides: Sequence[str] = (), **given: Any) -> Self:
-        """`overrides` are `key=value` strings; `given` values, by dotted key, count if not empty."""
+        """`overrides` are `key=value` strings. `given` values, by key, count unless empty."""
         values = _read_file(Location.parse(file)) if file else {}
         later = dict(map(_parse_override, overrides)) | {k: v for k, v in given.items() if v}
         return cls.from_keys(values | _anchored(later, Location.parse(os.curdir)))

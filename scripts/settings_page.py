@@ -1,4 +1,4 @@
-"""Writes docs/settings.md from the schema and the stage graph: `python -m scripts.settings_page`."""
+"""Writes docs/settings.md from the code: `python -m scripts.settings_page`."""
 
 import json
 from itertools import groupby

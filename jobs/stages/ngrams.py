@@ -1,7 +1,7 @@
 """N-gram counts of every order. Spark's shuffle takes each window to the task of its context."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, takewhile
 
 import numpy as np
@@ -94,7 +94,8 @@ def build(work: Work) -> Facts:
     ranges = _plan_ranges(work, shards) if highest > 1 else Ranges([0], len(counts))
     counting = _Counting(highest, ranges, work.folder, work.scratch)
     seen = np.flatnonzero(counts).astype(np.int32)
-    summaries, continuations = [], None
+    summaries: list[_Summary] = []
+    continuations = None
     if highest > 1:
         summaries, continuations = _count_longer(work, counting, shards)
         continuations = continuations[seen]
@@ -126,7 +127,7 @@ def _count_longer(
     groups = min(cluster.slots, len(owners), 64)
     shares = [owners[start::groups] for start in range(groups)]
     continuations = cluster.map(counting.count_continuations, shares, step="counting unigrams")
-    return [*chain(*by_task), *merged], np.sum(continuations, axis=0, dtype=np.int32)
+    return [*chain(*by_task), *merged], reduce(np.add, continuations)
 
 
 def _plan_ranges(work: Work, shards: list[Location]) -> Ranges:

@@ -1,4 +1,4 @@
-"""The vocabulary. Spark's shuffle sums each word's counts; only the chosen words reach the driver."""
+"""The vocabulary. A shuffle sums each word's counts; only the chosen words reach the driver."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

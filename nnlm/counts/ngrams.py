@@ -64,7 +64,7 @@ def count_windows(windows: np.ndarray, vocabulary_size: int) -> Iterator[Ngrams]
 
 
 def merge_bigrams(pieces: list[Ngrams], vocabulary_size: int) -> Ngrams:
-    """The bigrams of one split pivot. Its tasks saw different words before it, so both sums hold."""
+    """The bigrams of one split pivot. Its tasks saw different words before it, so both add up."""
     counts, continuations = np.zeros((2, vocabulary_size), np.int64)
     for piece in pieces:
         counts[piece.words[1]] += piece.counts

@@ -26,7 +26,7 @@ def sample_keys(sentences: Sentences, order: int, rate: float) -> np.ndarray:
 def window_blocks(sentences: Sentences, order: int, ranges: Ranges) -> Iterator[tuple[int, bytes]]:
     stream, places, pivots, seconds = _keyed(sentences.ids, sentences.offsets, order)
     places, offsets = group_by_task(places, ranges.router, pivots, seconds)
-    for task in np.flatnonzero(np.diff(offsets)):
+    for task in np.flatnonzero(np.diff(offsets)).tolist():
         yield task, pack(_windows_at(stream, places[offsets[task] : offsets[task + 1]], order))
 
 

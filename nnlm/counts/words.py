@@ -89,7 +89,7 @@ def in_order_of(words: pa.Array, table: pa.Table) -> pa.Table:
 
 
 def read_word_list(place: Location) -> pa.Array:
-    """The first field of each line, so a lexicon or a list with counts will do; or a vocab table."""
+    """A vocab table, or the first field of each line, so that a lexicon will do."""
     files = [place] if place.name.endswith(".parquet") else []
     if files or not place.info().is_file:
         tables = [read_parquet(file) for file in files or parquet_files(place)]

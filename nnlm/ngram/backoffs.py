@@ -36,8 +36,8 @@ def _place(
     cursors = np.zeros(size + 1, np.uint32)
     for row in range(len(counts)):
         cursors[np.uint32(last_words[row]) + 1] += (last_words[row] != EOS) & (counts[row] > 0)
-    for word in range(size):
-        cursors[word + 1] += cursors[word]
+    for earlier in range(size):
+        cursors[earlier + 1] += cursors[earlier]
     if cursors[size] != len(weights):
         raise ValueError("the back-off weights do not match the n-grams")
     placed = np.ones(len(counts), np.float32)

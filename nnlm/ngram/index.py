@@ -110,7 +110,7 @@ def _longer_key(key: np.uint64, word: int) -> np.uint64:
 
 @inline
 def _home(slots: np.ndarray, key: np.uint64) -> int:
-    return np.int64((key >> np.uint64(11)) * (len(slots) / 2.0**53))
+    return int((key >> np.uint64(11)) * (len(slots) / 2.0**53))
 
 
 @inline

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,7 @@ from nnlm.text.trie import build_trie
 from nnlm.text.utf8 import collect_tokens, decode, string_buffers
 from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
 
-Texts = pa.Array | pa.ChunkedArray | Sequence[str]
+Texts: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str]
 # The kernels' arrays for this much text stay in the processor's cache.
 BATCH_BYTES = 1 << 17
 

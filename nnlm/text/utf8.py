@@ -34,7 +34,7 @@ def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     for record in range(len(offsets) - 1):
         at, end = offsets[record], offsets[record + 1]
         while at < end:
-            lead = np.int64(data[np.uint64(at)])
+            lead = _byte(data, at)
             if lead < 0x80:
                 char, width = lead, 1
             elif 0xE0 <= lead < 0xF0 and at + 2 < end:
@@ -56,8 +56,13 @@ def decode(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _tail(data: np.ndarray, at: int) -> np.int64:
-    return np.int64(data[np.uint64(at)]) & 63
+def _byte(data: np.ndarray, at: int) -> int:
+    return data[np.uint64(at)] + 0  # As a wide, signed number.
+
+
+@inline
+def _tail(data: np.ndarray, at: int) -> int:
+    return _byte(data, at) & 63
 
 
 def collect_tokens(
@@ -65,7 +70,7 @@ def collect_tokens(
 ) -> tuple[pa.Array, np.ndarray, np.ndarray]:
     """Spell out the marked tokens, leaving out characters of the `separators` kinds.
 
-    Also returns the offsets of sentences in tokens and of records in sentences. No sentence is empty.
+    Also returns the offsets of sentences in tokens and of records in sentences.
     """
     data, places, opens, sentence_offsets, record_offsets = _spell(chars, marks, kinds, separators)
     # numpy picks the token starts with vector instructions; a loop would stall on each one.
