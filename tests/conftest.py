@@ -9,7 +9,11 @@ from jobs.cluster import Cluster
 from jobs.pipeline import Pipeline
 from nnlm.settings import Settings, SparkSettings
 
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
 os.environ.update(SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true", DO_NOT_TRACK="1")
+# A process that misses the test's own S3 server must not turn to Amazon's.
+os.environ.update(AWS_ENDPOINT_URL="http://127.0.0.1:1", AWS_REGION="test")
 
 
 class Events:

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.fs as pafs
 
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, TransientError
 
 UNFINISHED_PREFIX = ".writing-"
 
@@ -40,7 +40,8 @@ def _connect(root: str) -> tuple[pafs.FileSystem, str]:
             return _connect_to_s3(bucket := root.removeprefix("s3://")), bucket
         filesystem, base = pafs.FileSystem.from_uri(root)
     except (pa.ArrowException, OSError) as error:
-        raise NnlmError(f"Cannot open {root}: {error}") from error
+        kind = TransientError if "NETWORK_CONNECTION" in str(error) else NnlmError
+        raise kind(f"Cannot open {root}: {error}") from error
     return filesystem, base.rstrip("/")
 
 
