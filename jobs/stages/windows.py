@@ -57,7 +57,7 @@ def _tasks(work: Work, split: str) -> list[_Task]:
 
 def _cut(task: _Task) -> list[int]:
     sentences = Sentences.read(task.text)
-    repeated = task.repeated and read_arrow(task.repeated)["repeated"].to_numpy()
+    repeated = read_arrow(task.repeated)["repeated"].to_numpy() if task.repeated else None
     earlier = [] if sentences.opens[0] else task.earlier
     before = np.concatenate([np.empty(0, np.int32), *(Sentences.read(f).stream() for f in earlier)])
     targets = targets_of(sentences, repeated)

@@ -152,7 +152,7 @@ class DefaultNetwork(Network):
 def _slot_pattern(
     reach: int, length: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Tensor, Tensor]:
-    """How far each place is before each target, [L, S], and its part in each slot, [L, slots, S]."""
+    """How far each place is before each target, [L, S], and its part in each slot [L, slots, S]."""
     places = torch.arange(reach + length, device=device)
     distances = places[reach:, None] - places
     recent = [distances == n + 1 for n in range(RECENT_WORDS)]

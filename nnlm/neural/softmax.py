@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from nnlm.special import BOS
 
 SAMPLING_POWER = 0.75
-QUERIES_PER_TILE = 512
-WORDS_PER_TILE = 512
+TILE_SIZE = {"cpu": 512, "cuda": 8192}
 
 
 class Candidates(NamedTuple):
@@ -36,7 +36,7 @@ class Sampler:
     def draw(self, phase: Tensor) -> Candidates:
         """`phase` is uniform between 0 and 1, clear of both ends."""
         drawn = torch.searchsorted(self._ends, self._marks + phase)
-        ids = torch.nn.functional.pad(drawn, (1, 0), value=BOS)
+        ids = F.pad(drawn, (1, 0), value=BOS)
         return Candidates(ids, self._log_chances[ids])
 
 
@@ -104,10 +104,18 @@ def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """[B], the log of the sum of exp(logit) over every word but `<s>`, in cache-sized tiles."""
     bias = bias.clone()
     bias[BOS] = -torch.inf
-    words = WORDS_PER_TILE * (64 if queries.is_cuda else 1)
-    tiles = list(zip(weight.split(words), bias.split(words), strict=True))
-    parts = [
-        torch.stack([torch.addmm(b, some, w.T).logsumexp(1) for w, b in tiles]).logsumexp(0)
-        for some in queries.split(QUERIES_PER_TILE * (8 if queries.is_cuda else 1))
-    ]
-    return torch.cat(parts)
+    size = TILE_SIZE[queries.device.type]
+    tiles = list(zip(weight.split(size), bias.split(size), strict=True))
+    return torch.cat([_log_normalisers(some, tiles) for some in queries.split(size)])
+
+
+def _log_normalisers(queries: Tensor, tiles: list[tuple[Tensor, Tensor]]) -> Tensor:
+    # oneDNN multiplies twice as fast as MKL on AMD processors.
+    if queries.is_cpu and torch.backends.mkldnn.is_available():
+        queries = queries.to_mkldnn()
+    sums = []
+    for weight, bias in tiles:
+        logits = F.linear(queries, weight, bias).to_dense()
+        # This is logsumexp, from a fused kernel that takes half the time.
+        sums.append(logits[:, 0] - logits.log_softmax(1)[:, 0])
+    return torch.stack(sums).logsumexp(0)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nnlm.neural.dense import DenseOptimizer
 from nnlm.neural.loader import Batch
 from nnlm.neural.network import Network
 from nnlm.neural.plan import Plan
@@ -34,7 +35,9 @@ class Stepper:
         self._rate = torch.zeros((), device=team.device)
         self._phase = torch.zeros((), dtype=torch.float64, device=team.device)
         self._sampler = Sampler(counts, plan.candidates, team.device)
-        self._dense = _dense_optimizer(network, plan, self._rate)
+        self._dense = DenseOptimizer(
+            network, adaptive=not plan.plain_sgd, weight_decay=plan.weight_decay
+        )
         self._tables = {
             name: (table, RowOptimizer(table.weight, adaptive=not plan.plain_sgd))
             for name, table in network.named_children()
@@ -66,20 +69,8 @@ class Stepper:
         graph.replay()
 
     def state(self) -> dict[str, Tensor]:
-        """What the optimisers remember."""
-        state = {f"rows.{name}": rows.energy for name, (_, rows) in self._tables.items()}
-        for index, moments in self._dense.state_dict()["state"].items():
-            state |= {f"dense.{index}.{name}": value for name, value in moments.items()}
-        return state
-
-    def restore(self, state: dict[str, Tensor]) -> None:
-        parameters = list(self.network.parameters())
-        for key, value in state.items():
-            kind, owner, *name = key.split(".")
-            if kind == "rows":
-                self._tables[owner][1].energy.copy_(value)
-            else:
-                self._dense.state[parameters[int(owner)]][name[0]] = value.to(self.team.device)
+        """What the optimisers remember: the tensors themselves, not copies."""
+        return self._dense.state | {name: rows.energy for name, (_, rows) in self._tables.items()}
 
     def _learn(self, batch: Batch) -> None:
         with self._precision():
@@ -88,8 +79,7 @@ class Stepper:
         # DDP divides by the number of ranks, and a step is to follow the sum over the batch.
         (loss * self.team.size).backward()
         self.loss += loss.detach()
-        self._dense.step()
-        self._dense.zero_grad()
+        self._dense.step(self._rate)
         self._update_tables()
 
     def _update_tables(self) -> None:
@@ -122,19 +112,6 @@ class Stepper:
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             self._learn(recorded)
         self._graph = graph, recorded
-
-
-def _dense_optimizer(network: Network, plan: Plan, rate: Tensor) -> torch.optim.Optimizer:
-    if plan.plain_sgd:
-        return torch.optim.SGD(network.parameters(), lr=rate, fused=True)
-    return torch.optim.AdamW(
-        network.parameters(),
-        lr=rate,
-        betas=(0.9, 0.99),
-        weight_decay=plan.weight_decay,
-        fused=True,
-        capturable=rate.is_cuda,
-    )
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

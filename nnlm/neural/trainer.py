@@ -138,7 +138,8 @@ class Trainer:
     def _resume(self) -> None:
         self.course, groups = read_checkpoint(self.job.checkpoint)
         self.network.load_state_dict(groups["network"])
-        self.stepper.restore(groups["optimizer"])
+        for name, tensor in self.stepper.state().items():
+            tensor.copy_(groups["optimizer"][name])
         self.best = groups.get("best", {})
         log.info("Resuming at step %d, epoch %.2f", self.course.steps, self.course.epochs)
 

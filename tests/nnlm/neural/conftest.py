@@ -4,7 +4,7 @@ import torch
 
 @pytest.fixture(autouse=True)
 def one_seeded_thread():
-    """The tensors here are tiny, and threads that wait for each other would take most of the time."""
+    """On tensors this small, threads would spend their time waiting for each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.manual_seed(0)
