@@ -7,6 +7,7 @@ the product of A·Aᵀ with a few columns at a time, which is one pass over A.
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 Gram = Callable[[np.ndarray], np.ndarray]
 """Takes `dense` and returns A·Aᵀ·dense, in the same type."""
@@ -31,10 +32,12 @@ def truncated_svd(
     Each pair has ‖A·Aᵀ·u − σ²·u‖ ≤ tolerance·σ², as far as rounding allows.
     """
     capacity = 3 * dim + 4 * WIDTH
-    if size <= capacity + 2 * WIDTH:
-        squares, vectors = _falling_eigenpairs(gram(np.eye(size, dtype=dtype)))
-    else:
-        squares, vectors = _iterate(gram, np.empty((capacity, size), dtype), dim, tolerance)
+    # BLAS threads wait for each other by spinning, which is very slow on a busy machine.
+    with threadpool_limits(1, "blas"):
+        if size <= capacity + 2 * WIDTH:
+            squares, vectors = _falling_eigenpairs(gram(np.eye(size, dtype=dtype)))
+        else:
+            squares, vectors = _iterate(gram, np.empty((capacity, size), dtype), dim, tolerance)
     rank = np.count_nonzero(squares[:dim] > _rounding(squares, dtype))
     values, left = np.zeros(dim), np.zeros((size, dim), dtype)
     values[:rank], left[:, :rank] = np.sqrt(squares[:rank]), _fix_signs(vectors[:, :rank])
