@@ -21,7 +21,7 @@ from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 from nnlm.text.rules import TextRules
 from nnlm.text.tokenizer import tokenizer_for
 
-# A part holds at most about this many pieces' worth of text: GBK grows by half as UTF-8.
+# A range of bytes is cut where it is read, though as UTF-8 it may be this much larger.
 GROWTH = 2
 REJECTS_PER_FILE = 100_000
 
@@ -77,46 +77,54 @@ class _Cutter:
         self._rejects: list[dict[str, object]] = []
 
     def read(self, piece: Piece) -> None:
-        file, reading = piece.file, self.recipe.reading
-        segment = Segment(file.source, piece.start, 0, is_one_document(file, reading))
-        held: list[Records] = []
-        spills: list[Spill] = []
-        held_bytes = last_line = 0
+        file = piece.file
+        segment = Segment(file.source, piece.start, 0, is_one_document(file, self.recipe.reading))
+        spills_before, last_line = len(self.made.spills), 0
         try:
-            for batch in read_piece(piece, reading):
-                if held_bytes > GROWTH * self.recipe.piece_bytes:
-                    spills.append(self._spill(_chunk(segment, held), len(spills)))
-                    held, held_bytes = [], 0
-                held.append(batch)
-                held_bytes, last_line = held_bytes + batch.texts.nbytes, batch.last_line
-                self.made.tally.fields |= batch.fields
-                for reject in batch.rejects:
-                    self._set_aside(segment, reject)
+            last_line = self._take_in(piece, segment)
         except NotText:
             self.made.tally.binary_files.add(file.source)
-            held, spills = [], []
+            del self.made.spills[spills_before:]
         except UnreadableFile as error:
             self._set_aside(segment, error.reject)
-            held, spills, last_line = [], [], error.reject.records
+            del self.made.spills[spills_before:]
+            last_line = error.reject.records
         self.made.line_counts.append((file.source, piece.start, last_line))
-        if spills:
-            self.made.spills += [*spills, self._spill(_chunk(segment, held), len(spills))]
+        if self._chunk_bytes > self.recipe.piece_bytes:
+            self._cut()
+
+    def _take_in(self, piece: Piece, segment: Segment) -> int:
+        """Keep the piece's records as a chunk, or spill them all. Returns its last line."""
+        held: list[Records] = []
+        held_bytes = last_line = 0
+        most_bytes = self.recipe.piece_bytes * (1 if piece.end is None else GROWTH)
+        has_spilled = False
+        for batch in read_piece(piece, self.recipe.reading):
+            if held_bytes > most_bytes:
+                self._spill(_chunk(segment, held))
+                held, held_bytes, has_spilled = [], 0, True
+            held.append(batch)
+            held_bytes, last_line = held_bytes + batch.texts.nbytes, batch.last_line
+            self.made.tally.fields |= batch.fields
+            for reject in batch.rejects:
+                self._set_aside(segment, reject)
+        if has_spilled:
+            self._spill(_chunk(segment, held))
         elif held:
             self.chunks.append(_chunk(segment, held))
             self._chunk_bytes += held_bytes
-            if self._chunk_bytes > GROWTH * self.recipe.piece_bytes:
-                self._cut()
+        return last_line
 
     def finish(self) -> Yield:
         self._cut()
         self._write_rejects()
         return self.made
 
-    def _spill(self, chunk: Chunk, number: int) -> Spill:
-        prefix = f"{self.prefix}-s{len(self.made.spills) + number}"
+    def _spill(self, chunk: Chunk) -> None:
+        prefix = f"{self.prefix}-s{len(self.made.spills)}"
         file = self.recipe.scratch / f"{prefix}.arrow"
         write_arrow(pa.table({"text": pa.chunked_array(chunk.texts), "line": chunk.lines}), file)
-        return Spill(chunk.segment, file, prefix)
+        self.made.spills.append(Spill(chunk.segment, file, prefix))
 
     def _cut(self) -> None:
         if not self.chunks:

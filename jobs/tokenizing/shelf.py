@@ -7,13 +7,13 @@ from itertools import chain, islice
 from jobs.graph import STAGES
 from jobs.stage import Work
 from jobs.tokenizing.cutter import Recipe, cut_pieces, cut_spill
-from jobs.tokenizing.units import Unit, pack, reuse, shelved_units
+from jobs.tokenizing.units import Unit, pack, reuse, shelved_units, text_bytes
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.reader import split_file
 from nnlm.corpus.records import Reading
 from nnlm.store.store import fingerprint, unique_name
 
-MOST_PIECE_BYTES = 12 << 20
+LEAST_PIECE_BYTES, MOST_PIECE_BYTES = 2 << 20, 12 << 20
 MEMORY_PER_PIECE_BYTE = 64
 
 
@@ -21,7 +21,7 @@ def units_by_split(work: Work) -> tuple[dict[str, list[Unit]], int]:
     """Also returns how many files had to be tokenized."""
     reading = Reading.from_settings(work.settings.input)
     key = fingerprint([STAGES[work.stage].version, asdict(reading), asdict(work.sources.rules)])
-    piece_bytes = min(MOST_PIECE_BYTES, work.cluster.task_bytes // MEMORY_PER_PIECE_BYTE)
+    piece_bytes = _piece_bytes(work)
     recipe = Recipe(reading, work.sources.rules, work.folder.parent, work.scratch, piece_bytes)
     shelved = shelved_units(work.shelf / key)
     units, packs = {}, []
@@ -32,6 +32,13 @@ def units_by_split(work: Work) -> tuple[dict[str, list[Unit]], int]:
     for (split, _), unit in zip(packs, made, strict=True):
         units[split].append(unit)
     return units, sum(len(files) for _, files in packs)
+
+
+def _piece_bytes(work: Work) -> int:
+    """Small enough to fit a task's memory, and to give each core a piece."""
+    total = sum(text_bytes(file) for files in work.sources.files.values() for file in files)
+    to_share = max(-(-total // work.cluster.slots), LEAST_PIECE_BYTES)
+    return min(to_share, MOST_PIECE_BYTES, work.cluster.task_bytes // MEMORY_PER_PIECE_BYTE)
 
 
 def _cut_units(work: Work, recipe: Recipe, shelf: str, packs: list[list[SourceFile]]) -> list[Unit]:

@@ -14,7 +14,7 @@ from nnlm.store.record import missing_files
 
 UNIT_NAME = "unit.json"
 # Opening a file and finding its encoding take about as long as cutting this much text.
-FILE_COST_BYTES = 8 << 10
+FILE_COST_BYTES = 2 << 10
 TYPICAL_EXPANSION = 3
 
 
@@ -95,19 +95,25 @@ def reuse(files: list[SourceFile], shelved: list[Unit]) -> tuple[list[Unit], lis
     return reused, [file for file in files if file.source in wanted]
 
 
+def text_bytes(file: SourceFile) -> int:
+    """About how much text the file holds."""
+    return file.size * (TYPICAL_EXPANSION if file.compression else 1)
+
+
 def pack(files: list[SourceFile], piece_bytes: int) -> Iterator[list[SourceFile]]:
-    """Files that are worth a task stand alone, so that a change to one costs only that one."""
+    """Runs of files. One that is worth a task stands alone, so a change to it costs no other."""
     small: list[SourceFile] = []
     total = 0
     for file in files:
-        cost = file.size * (TYPICAL_EXPANSION if file.compression else 1)
-        if cost >= piece_bytes // 4:
-            yield [file]
-            continue
-        small.append(file)
-        total += cost + FILE_COST_BYTES
-        if total >= piece_bytes // 2:
+        cost = text_bytes(file)
+        is_large = cost >= piece_bytes // 4
+        if small and (is_large or total >= piece_bytes // 2):
             yield small
             small, total = [], 0
+        if is_large:
+            yield [file]
+        else:
+            small.append(file)
+            total += cost + FILE_COST_BYTES
     if small:
         yield small

@@ -10,14 +10,19 @@ from nnlm.store.location import Location
 UTF8 = "utf-8"
 CHINESE = ("gb18030", "big5hkscs")
 CANDIDATES = ("ascii", UTF8, *CHINESE, "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-SAMPLE_BYTES = 2048
-# GB18030 decodes nearly anything, so an answer must also read like Chinese. chardet's confidence
-# grows with the bytes that are not ASCII: this is what a sample full of them must reach.
-LEAST_CONFIDENCE = 0.2
-# By chance, about 30% of the bytes of GBK text form characters of UTF-8.
-LEAST_UTF8_SHARE = 0.7
+# A sample ends at either of these. High bytes, those that are not ASCII, are the evidence.
+SAMPLE_BYTES, SAMPLE_HIGH_BYTES = 8192, 400
+# Of the high bytes of GBK or Big5 text, half or more do not fit UTF-8.
+MOST_MISFIT_SHARE = 0.3
+# In English, the few high bytes may all be stray ones.
+STRAY_BYTES, STRAY_SHARE = 8, 0.04
+_ASCII = bytes(range(128))
 _TELLING_BYTE = re.compile(rb"[^\x01-\x7f]")
-_MULTIBYTE = re.compile(rb"[\x80-\xff]{2,}")
+_ENOUGH = re.compile(rb"(?:[\0-\x7f]*+[\x80-\xff]){%d}" % SAMPLE_HIGH_BYTES)
+# A high byte that stands alone is damage or a Western letter. In Big5 every second byte may be low.
+_MULTIBYTE = re.compile(rb"[\x80-\xff]{2}|(?:[\x80-\xff][@-~]){3}")
+# GB18030 decodes nearly anything, but makes private-use characters of much of damaged Big5.
+_PRIVATE_USE, MOST_PRIVATE_SHARE = re.compile("[\ue000-\uf8ff]"), 0.02
 # A lone surrogate marks damage: it survives as bytes that are not UTF-8, and so spoils its line.
 codecs.register_error("nnlm-damage", lambda error: ("\udc00", error.end))  # type: ignore[attr-defined]
 
@@ -30,26 +35,39 @@ def sample_of(data: bytes) -> bytes:
     """The bytes that tell the encoding, from a boundary of UTF-16 and UTF-32."""
     telling = _TELLING_BYTE.search(data)
     start = max(telling.start() - 64, 0) & ~3 if telling else 0
-    return data[start : start + SAMPLE_BYTES]
+    window = data[start : start + SAMPLE_BYTES]
+    enough = b"\0" not in window and _ENOUGH.match(window)
+    return enough[0] if enough else window
 
 
-def detect_encoding(sample: bytes, *, is_text: bool = True) -> str | None:
-    """None if it cannot be told. Unless it `is_text` for sure, a NUL may mean binary data."""
-    # UTF-8 proves itself, even with some damage, which chardet would take for another encoding.
-    runs = b"".join(_MULTIBYTE.findall(sample))
-    is_utf8 = len(runs.decode(errors="ignore").encode()) >= LEAST_UTF8_SHARE * len(runs)
-    if is_utf8 and b"\0" not in sample:
+def detect_encoding(sample: bytes) -> str | None:
+    """None if it cannot be told."""
+    if b"\0" not in sample and is_utf8(sample):
         return UTF8
     import chardet
 
-    found = chardet.detect(
+    encoding = chardet.detect(
         sample, include_encodings=CANDIDATES, no_match_encoding=None, compat_names=False
+    )["encoding"]
+    if encoding in CHINESE:
+        private = _PRIVATE_USE.findall(sample.decode(encoding, "ignore"))
+        if is_utf8(sample) or len(private) > MOST_PRIVATE_SHARE * _high_bytes(sample):
+            return None
+    return UTF8 if encoding == "ascii" else encoding
+
+
+def is_utf8(sample: bytes) -> bool:
+    """UTF-8 proves itself even with some damage, for which chardet would name another encoding."""
+    misfits = len(sample) - len(sample.decode(errors="ignore").encode())
+    return (
+        misfits <= MOST_MISFIT_SHARE * _high_bytes(sample)
+        or misfits <= min(STRAY_BYTES, STRAY_SHARE * len(sample))
+        or not _MULTIBYTE.search(sample)
     )
-    if found["encoding"] is None or (is_utf8 and found["encoding"] in CHINESE):
-        return UTF8 if is_utf8 and is_text else None
-    if found["confidence"] < LEAST_CONFIDENCE * len(runs) / SAMPLE_BYTES:
-        return None
-    return UTF8 if found["encoding"] == "ascii" else found["encoding"]
+
+
+def _high_bytes(sample: bytes) -> int:
+    return len(sample.translate(None, _ASCII))
 
 
 def has_ascii_newlines(encoding: str) -> bool:

@@ -14,6 +14,7 @@ from nnlm.corpus.encodings import (
     detect_encoding,
     has_ascii_newlines,
     is_plain_ascii,
+    is_utf8,
     sample_of,
 )
 from nnlm.corpus.files import SourceFile
@@ -87,9 +88,11 @@ def _encoding_at_start(file: SourceFile) -> str:
 
 
 def _encoding_of(block: bytes, file: SourceFile) -> str:
-    sample, is_text = sample_of(block), bool(file.named_format)
-    if encoding := detect_encoding(sample, is_text=is_text):
+    sample = sample_of(block)
+    if encoding := detect_encoding(sample):
         return encoding
-    if b"\0" in sample and not is_text:
+    if b"\0" in sample and not file.named_format:
         raise NotText
+    if is_utf8(sample):  # With many NULs, but its name says that it is text.
+        return UTF8
     raise UnreadableFile(UNKNOWN_ENCODING, "its encoding cannot be told; name it in input.encoding")

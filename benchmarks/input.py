@@ -1,0 +1,175 @@
+"""Raw text to `vocab` in every format, what cleaning adds to segmenting, and nightly growth.
+
+python -m benchmarks.input formats CORPUS [--only NAME...]
+python -m benchmarks.input cleaning CORPUS...
+python -m benchmarks.input growth CORPUS
+"""
+
+import argparse
+import csv
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import nnlm
+from benchmarks.corpora import read_texts
+from benchmarks.harness import measure, nnlm_job
+from jobs.cluster import Cluster
+from jobs.console import ConsoleWatcher
+from jobs.pipeline import Pipeline
+from nnlm.settings import Settings, SparkSettings
+
+SMALL_FILES, NIGHTLY_FILES, REPEATS = 20_000, 100, 5
+
+
+def write_text(lines: list[str], file: Path, encoding: str = "utf-8") -> None:
+    file.write_bytes("".join(lines).encode(encoding))
+
+
+def write_json_lines(lines: list[str], file: Path) -> None:
+    records = ({"id": number, "text": line[:-1]} for number, line in enumerate(lines))
+    write_text([json.dumps(record, ensure_ascii=False) + "\n" for record in records], file)
+
+
+def write_json_array(lines: list[str], file: Path) -> None:
+    records = [{"id": number, "text": line[:-1]} for number, line in enumerate(lines)]
+    write_text([json.dumps(records, ensure_ascii=False)], file)
+
+
+def write_rows(lines: list[str], file: Path, delimiter: str) -> None:
+    with file.open("w", encoding="utf-8", newline="") as sink:
+        rows = [("id", "text"), *enumerate(line[:-1] for line in lines)]
+        csv.writer(sink, delimiter=delimiter).writerows(rows)
+
+
+def write_parquet(lines: list[str], file: Path) -> None:
+    pq.write_table(pa.table({"id": range(len(lines)), "text": lines}), file)
+
+
+def write_compressed(lines: list[str], file: Path, command: str) -> None:
+    with file.open("wb") as sink:
+        subprocess.run(command.split(), input="".join(lines).encode(), stdout=sink, check=True)
+
+
+def write_zstd(lines: list[str], file: Path) -> None:
+    file.write_bytes(pa.compress("".join(lines).encode(), "zstd", asbytes=True))
+
+
+def write_files(lines: list[str], folder: Path, count: int, encoding: str = "utf-8") -> None:
+    folder.mkdir()
+    for number in range(count):
+        share = lines[len(lines) * number // count : len(lines) * (number + 1) // count]
+        write_text(share, folder / f"{number:05}.txt", encoding)
+
+
+WRITERS: dict[str, Callable[[list[str], Path], None]] = {
+    "utf8.txt": write_text,
+    "gbk.txt": partial(write_text, encoding="gb18030"),
+    "utf16.txt": partial(write_text, encoding="utf-16"),
+    "lines.jsonl": write_json_lines,
+    "array.json": write_json_array,
+    "table.csv": partial(write_rows, delimiter=","),
+    "table.tsv": partial(write_rows, delimiter="\t"),
+    "table.parquet": write_parquet,
+    "text.gz": partial(write_compressed, command="gzip -1"),
+    "text.zst": write_zstd,
+    "text.bz2": partial(write_compressed, command="bzip2"),
+    "text.xz": partial(write_compressed, command="xz -0"),
+    "small-files": partial(write_files, count=SMALL_FILES),
+    "small-gbk-files": partial(write_files, count=SMALL_FILES, encoding="gb18030"),
+}
+DECOMPRESSORS = {".bz2": "bzip2", ".xz": "xz"}
+
+
+def saved_forms(corpus: Path, names: list[str], folder: Path) -> list[Path]:
+    """Those that the folder already has are taken as they are."""
+    if missing := [name for name in names if not (folder / name).exists()]:
+        lines = read_texts(corpus).to_pylist()
+        for name in missing:
+            WRITERS[name](lines, folder / name)
+    return [folder / name for name in names]
+
+
+def formats(forms: list[Path]) -> None:
+    """The whole command on each form. All must give the vocabulary of the first."""
+    print("| input | seconds | ratio | tokenize stage | largest process, MB | decompression |")
+    first = None
+    for form in forms:
+        with tempfile.TemporaryDirectory() as output:
+            took = measure(nnlm_job(form, output, "vocab"))
+            run = nnlm.load(output)
+            vocab, stage = run.table("vocab").to_table(), run.record("tokenize").seconds
+        first = first or (took.wall, vocab)
+        if vocab != first[1]:
+            raise SystemExit(f"{form.name} gives another vocabulary than {forms[0].name}.")
+        tool = DECOMPRESSORS.get(form.suffix)
+        alone = f"{measure([tool, '--test', form]).wall:.1f}" if tool else ""
+        print(
+            f"| {form.name} | {took.wall:.1f} | {took.wall / first[0]:.2f} | {stage:.1f} "
+            f"| {took.largest_mb:.0f} | {alone} |",
+            flush=True,
+        )
+
+
+def cleaning(corpus: Path) -> None:
+    """One core, the best of several alternating runs."""
+    texts = read_texts(corpus)
+    tokenizers = (nnlm.Tokenizer(normalize=False, sentences=False), nnlm.Tokenizer())
+    seconds: tuple[list[float], ...] = ([], [])
+    for _ in range(REPEATS):
+        for tokenizer, times in zip(tokenizers, seconds, strict=True):
+            start = time.perf_counter()
+            tokenizer.cut(texts)
+            times.append(time.perf_counter() - start)
+    bare, default = map(min, seconds)
+    print(f"{corpus.name}: {bare:.2f} s bare, {default:.2f} s default, {default / bare - 1:+.0%}")
+
+
+def growth(corpus: Path, folder: Path) -> None:
+    """The tokenize stage on a Spark that is already warm, before and after one more file."""
+    lines = read_texts(corpus).to_pylist()
+    write_files(lines, folder / "corpus", NIGHTLY_FILES + 1)
+    newest = (folder / "corpus" / f"{NIGHTLY_FILES:05}.txt").rename(folder / "newest.txt")
+    cluster = Cluster(SparkSettings(), folder / "spark.log")
+
+    def tokenize(output: str) -> float:
+        keys = {"input.paths": str(folder / "corpus"), "output": str(folder / output)}
+        pipeline = Pipeline(Settings.from_keys(keys | {"outputs": "tokenize"}), ConsoleWatcher())
+        return pipeline.run(cluster).run.stages["tokenize"].seconds
+
+    try:
+        tokenize("warm-up")
+        first = tokenize("out")
+        newest.rename(folder / "corpus" / newest.name)
+        again = tokenize("out")
+    finally:
+        cluster.stop()
+    print(f"{NIGHTLY_FILES} files: {first:.2f} s; one more: {again:.2f} s, {again / first:.1%}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=["formats", "cleaning", "growth"])
+    parser.add_argument("corpora", nargs="+", type=Path, help="text, with a document on each line")
+    parser.add_argument("--only", nargs="+", choices=list(WRITERS), default=list(WRITERS))
+    parser.add_argument("--keep", type=Path, help="a folder that keeps one corpus's saved forms")
+    arguments = parser.parse_args()
+    for corpus in arguments.corpora:
+        with tempfile.TemporaryDirectory() as folder:
+            if arguments.benchmark == "formats":
+                formats(saved_forms(corpus, arguments.only, arguments.keep or Path(folder)))
+            elif arguments.benchmark == "growth":
+                growth(corpus, Path(folder))
+            else:
+                cleaning(corpus)
+
+
+if __name__ == "__main__":
+    main()
