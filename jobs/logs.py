@@ -16,8 +16,11 @@ OWN_PACKAGES = ("nnlm", "jobs", "flows")
 UPLOAD_SECONDS = 60
 
 
-class _LogFile(logging.FileHandler):
-    """A full disk is reported once, by the stage that meets it, and not for each line."""
+class LogFile(logging.FileHandler):
+    """A full disk is reported once, by the stage that meets it, and not for each line.
+
+    Prefect, on import, would replace a handler whose class had a private name.
+    """
 
     def handleError(self, record: logging.LogRecord) -> None:
         if not isinstance(sys.exception(), OSError):
@@ -44,7 +47,7 @@ def run_log(log: Location) -> Iterator[Path]:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), log.name)
             stack.callback(_upload, path, log)
             stack.enter_context(repeating(partial(_upload, path, log), UPLOAD_SECONDS))
-        handler = _LogFile(path, encoding="utf-8", errors="backslashreplace")
+        handler = LogFile(path, encoding="utf-8", errors="backslashreplace")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         stack.callback(handler.close)
         logging.root.addHandler(handler)
