@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import zlib
@@ -16,7 +17,7 @@ from nnlm.corpus.limits import check_expansion
 from nnlm.corpus.records import CORRUPT, UnreadableFile
 from nnlm.errors import NnlmError
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES, REQUEST_BYTES = 1 << 20, 4 << 20
 _STORE_FAILURE = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
@@ -36,7 +37,8 @@ def open_file(file: SourceFile) -> IO[bytes]:
     try:
         if location.is_local:  # Arrow cannot open a name that is not UTF-8.
             return open(location.path, "rb")
-        return location.filesystem.open_input_file(location.path)
+        # Each read is a request to the store, and decompressors read a few kilobytes at a time.
+        return io.BufferedReader(location.filesystem.open_input_file(location.path), REQUEST_BYTES)
     except FileNotFoundError:
         raise NnlmError(
             f"{file.source} is gone, or the executors do not see the same files as the driver."

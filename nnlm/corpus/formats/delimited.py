@@ -1,6 +1,7 @@
 """CSV and TSV with a header row, which may stand below a title."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -80,15 +81,26 @@ def _find_header(lines: list[str], wanted: list[str]) -> _Header:
     rows = []
     for delimiter in DELIMITERS:
         parser = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        rows += [(parser.line_num, delimiter, list(map(_name, cells))) for cells in parser]
+        for cells in parser:
+            rows.append((parser.line_num, delimiter, list(map(_name, cells))))
     rows.sort(key=lambda row: (row[0], -len(row[2])))
+    full_widths = set()
     for line, delimiter, names in rows:
         found = {name: at for name in wanted if (at := _column(names, name)) is not None}
+        if found and (delimiter, len(names)) in full_widths:
+            break  # The table began above, and this is a cell, as in a column of message types.
         if found:
             delimiter = delimiter if len(names) > 1 else NO_DELIMITER
             return _Header(line, delimiter, names, list(found.values()), {*names, *found})
+        if _may_be_header(names):
+            full_widths.add((delimiter, len(names)))
     likely = next((names for _, _, names in rows if sum(map(bool, names)) > 1), rows[0][2])
     raise UnreadableFile(MISSING_FIELD, missing_field(wanted, likely))
+
+
+def _may_be_header(cells: list[str]) -> bool:
+    """Titles leave cells empty, or hold dates and numbers."""
+    return len(cells) > 1 and all(cell and not re.search(r"\d\d", cell) for cell in cells[1:])
 
 
 def _column(names: list[str], wanted: str) -> int | None:

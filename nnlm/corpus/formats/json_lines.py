@@ -21,6 +21,8 @@ def read(piece: Piece, reading: Reading) -> Iterator[Records]:
             if not (text := text.strip(BLANKS)):
                 continue
             try:
+                if text[0] == "[" or text == "{":
+                    raise ValueError("not an object on one line; try input.format = 'json'")
                 record, end = DECODER.raw_decode(text)
                 if end < len(text):
                     raise ValueError("more follows the first value")

@@ -161,6 +161,14 @@ def test_a_single_column_keeps_its_commas(tmp_path):
     assert read(save(tmp_path / "a.csv", 'text\na, b\n"c, d"\n')).texts == ["a, b", "c, d"]
 
 
+def test_a_cell_is_not_taken_for_the_header(tmp_path):
+    file = save(tmp_path / "chat.csv", "id,type,content\n1,image,a.png\n2,text,你好\n3,text,好\n")
+    with pytest.raises(UnreadableFile, match="the fields are 'id', 'type', 'content'"):
+        read(file)
+    titled = save(tmp_path / "a.csv", "Exported,2024-01-10\nid,text\n1,你好\n")
+    assert read(titled).texts == ["你好"]
+
+
 def test_a_missing_or_ambiguous_column_is_named(tmp_path):
     pq.write_table(pa.table({"id": [1], "content": ["a"]}), tmp_path / "a.parquet")
     for file in (save(tmp_path / "a.csv", "Export,\nid,content\n1,a\n"), tmp_path / "a.parquet"):
