@@ -12,7 +12,9 @@ from typing import Any
 from prefect import State, Task, flow
 from prefect.cache_policies import NO_CACHE
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import CancelledRun
 from prefect.logging.handlers import APILogWorker
+from prefect.states import Cancelled
 
 from flows.artifacts import show_outcome, show_stage
 from flows.watcher import FlowWatcher
@@ -20,7 +22,7 @@ from jobs.console import ConsoleWatcher
 from jobs.failures import explain_os_error, full_disk
 from jobs.pipeline import Outcome, Pipeline
 from jobs.stage import Stage
-from nnlm.errors import TransientError
+from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 
 FLOW_NAME = "nnlm"
@@ -48,10 +50,16 @@ def build_opened(pipeline: Pipeline) -> Outcome:
     """The same flow around a pipeline that is open. Someone waits for it, so nothing is retried."""
 
     @flow(name=FLOW_NAME, flow_run_name=pipeline.id, persist_result=False)
-    def build_now(settings: Settings) -> Outcome:
-        return _run_stages(pipeline, [])
+    def build_now(settings: Settings) -> Any:
+        try:
+            return _run_stages(pipeline, [])
+        except CancelledRun:
+            return Cancelled()
 
-    return build_now(pipeline.settings)
+    try:
+        return build_now(pipeline.settings)
+    except CancelledRun:
+        raise NnlmError("The run was cancelled in Prefect. The next run resumes.") from None
 
 
 def send_pending() -> None:

@@ -13,14 +13,12 @@ from uuid import UUID
 
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext, TaskRunContext
-from prefect.exceptions import TerminationSignal
+from prefect.exceptions import CancelledRun, TerminationSignal
 from prefect.logging.handlers import APILogHandler
-from prefect.states import Cancelled
 
 from flows.artifacts import escape
 from jobs.logs import OWN_PACKAGES
 from jobs.watcher import Watcher
-from nnlm.errors import NnlmError
 from nnlm.store.record import Record
 
 REPORT_SECONDS = 2.0
@@ -61,8 +59,7 @@ class FlowWatcher:
         except TerminationSignal:
             if not self._is_cancelled:
                 raise
-            self._client.set_flow_run_state(self._flow_run.id, Cancelled(), force=True)
-            raise NnlmError("The run was cancelled in Prefect. The next run resumes.") from None
+            raise CancelledRun from None
         finally:
             ended.set()
             for package in OWN_PACKAGES:

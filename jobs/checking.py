@@ -90,7 +90,7 @@ def _read_input(settings: Settings, files: list[SourceFile]) -> str:
     if not (records := sum(len(batch[0]) for batch in firsts if batch)):
         raise NnlmError(f"There is no text in {sample[0].source}.")
     return (
-        f"{len(files):,} files, {decimal(sum(file.size for file in files))}, "
+        f"{len(files):,} file(s), {decimal(sum(file.size for file in files))}, "
         f"{len(sources.skipped)} skipped; read {records:,} records from {len(sample)} of them"
     )
 

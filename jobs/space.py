@@ -23,7 +23,7 @@ def estimate_bytes(settings: Settings, stages: list[str], text_bytes: int) -> in
         "ngrams": 0.6 * orders,
         "ngram_lm": 1.1 * orders,
         "arpa": 3.9 * orders,
-        "cooccur": 0.6 * window,
+        "cooccur": window**0.68,
     }
     words = min(10 * text_bytes**0.5, settings.vocab.max_size or text_bytes)  # Heaps' law.
     return round(

@@ -1,0 +1,95 @@
+"""The servers that these tests share. None of them is a mock."""
+
+import json
+import os
+import re
+from contextlib import ExitStack, suppress
+
+import pyarrow.fs
+import pytest
+
+from flows.environment import NO_TELEMETRY
+from tests.operations.compose import Stack
+from tests.operations.prefect_api import PrefectApi
+from tests.operations.processes import Started, free_ports, program
+
+S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-key-id", "AWS_SECRET_ACCESS_KEY": "test-secret-3f9c1a"}
+
+
+@pytest.fixture(scope="package", autouse=True)
+def prefect_home(tmp_path_factory):
+    """Keeps the user's own Prefect out of the tests."""
+    home = tmp_path_factory.mktemp("prefect")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+            patch.delenv(name)
+        for name, value in (NO_TELEMETRY | {"PREFECT_HOME": str(home)}).items():
+            patch.setenv(name, value)
+        yield home
+
+
+@pytest.fixture(scope="module")
+def ui(prefect_home):
+    with Started("nnlm", "ui", "--port", 0) as command:
+        url = command.wait_for(lambda: re.search(r"UI is at (\S+)\. ", command.output))[1]
+        api = PrefectApi(url)
+        api.command = command
+        yield api
+        command.process.terminate()
+        command.finish(143)
+
+
+@pytest.fixture(scope="package")
+def bucket(prefect_home, cluster, tmp_path_factory):
+    """The URI of a bucket on SeaweedFS. Its address and keys are in the environment."""
+    folder = tmp_path_factory.mktemp("s3")
+    key, secret = S3_KEYS.values()
+    user = {"name": "test", "credentials": [{"accessKey": key, "secretKey": secret}]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
+    services = ("master", "volume", "filer", "s3")
+    names = [f"{service}.port{kind}" for service in services for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    options = ports | {
+        "ip": "127.0.0.1",
+        "dir": folder,
+        "master.telemetry": "false",
+        "master.volumeSizeLimitMB": 256,
+        "master.raftHashicorp": "true",  # Elects itself at once.
+        "volume.max": 32,
+        "volume.minFreeSpace": "10MiB",
+        "s3": "true",
+        "s3.config": folder / "s3.json",
+        "s3.port.iceberg": 0,
+        "s3.localSocket": folder / "s3.sock",
+        "filer.localSocket": folder / "filer.sock",
+    }
+    address = f"http://127.0.0.1:{ports['s3.port']}"
+    with ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        for name, value in (S3_KEYS | {"AWS_ENDPOINT_URL": address, "AWS_REGION": "test"}).items():
+            patch.setenv(name, value)
+            patch.setitem(cluster.context.environment, name, value)  # Its JVM may be older.
+        arguments = [f"-{name}={value}" for name, value in options.items()]
+        server = stack.enter_context(Started(program("weed"), "server", *arguments, cwd=folder))
+        server.wait_for(lambda: _makes_bucket(address))
+        server.assert_listens_on_loopback_only()
+        yield "s3://corpora"
+
+
+def _makes_bucket(address):
+    store = pyarrow.fs.S3FileSystem(
+        endpoint_override=address, region="test", allow_bucket_creation=True
+    )
+    with suppress(OSError):
+        store.create_dir("corpora")
+        with store.open_output_stream("corpora/ready") as file:
+            file.write(b"x" * 10_000)
+        return True
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """The compose file's Spark master and two workers, as plain processes."""
+    with Stack(tmp_path_factory.mktemp("stack")) as stack:
+        stack.start_spark()
+        yield stack
