@@ -21,6 +21,11 @@ from nnlm.special import BOS
 RECENT_WORDS = 3
 BAG_REACH = 32
 BAG_DECAYS = (0.7, 0.95)
+# Rows are short, so the slots are amplified. The slow bag is again, on its way straight to the
+# output: the stronger that path, the better the word vectors, at a small cost in perplexity.
+SLOT_GAIN, SKIP_GAIN = 3.0, 2.0
+# A word more frequent than this counts less, by the root of the excess, in bags and in the cache.
+BAG_FREQUENCY, CACHE_FREQUENCY = 1e-3, 1e-4
 
 
 class Reading(NamedTuple):
@@ -107,44 +112,63 @@ class ClassicNetwork(Network):
 
 
 class DefaultNetwork(Network):
-    """The last words and fading sums of more, through a gated layer; tied rows; caches."""
+    """The last words and two fading sums of more, through two gated layers, to tied output rows.
 
-    salience: Tensor
+    The last layer also shares out the probability between the softmax and the caches.
+    """
+
+    rarity: Tensor
+    """Per word, 1 / sqrt(frequency)."""
 
     def __init__(self, shape: Shape, dropout: float) -> None:
-        super().__init__(shape, spread=0.1)
+        super().__init__(shape, spread=0.02)
         self.reach = min(BAG_REACH, shape.context)
-        width, slots = shape.embedding_dim, RECENT_WORDS + len(BAG_DECAYS)
-        self.hidden = nn.Linear(slots * width, 2 * shape.hidden_dim)
-        self.query = nn.Linear(shape.hidden_dim, width)
-        self.shares = nn.Linear(shape.hidden_dim, 1 + CACHES)
-        self.evidence = nn.Linear(CACHES, 1 + CACHES)
+        width, hidden = shape.embedding_dim, shape.hidden_dim
+        self.first = nn.Linear((RECENT_WORDS + len(BAG_DECAYS)) * width, 2 * hidden)
+        self.first_query = nn.Linear(hidden, width)
+        self.second = nn.Linear(width, 2 * hidden)
+        self.second_query = nn.Linear(hidden, width)
+        self.votes = nn.Linear(hidden, 1 + CACHES)
+        self.evidence = nn.Linear(CACHES, 1 + CACHES, bias=False)
         self.dropout = Dropout(dropout)
-        self.register_buffer("salience", torch.ones(shape.vocab_size))
+        self.register_buffer("rarity", torch.ones(shape.vocab_size))
+        nn.init.zeros_(self.evidence.weight)
+        nn.init.constant_(self.votes.bias[:1], 2.0)
 
     def adapt(self, counts: Tensor) -> None:
         super().adapt(counts)
-        self.salience.copy_((1e-3 * counts.sum() / (counts + 1)).sqrt().clamp(max=1))
+        self.rarity.copy_(((counts + 1).sum() / (counts + 1)).sqrt())
 
     def read(self, ids: Tensor) -> Reading:
-        context, depths = self.shape.context, passage_depths(ids)
+        context, width, depths = self.shape.context, self.shape.embedding_dim, passage_depths(ids)
         near = ids[:, context - self.reach :]
         rows = self.words(near)
-        inputs = self.dropout(self._slots(near, rows, depths[:, context:]))
-        hidden = self.dropout(F.glu(self.hidden(inputs)))
-        queries = self.query(hidden) + inputs[:, -self.shape.embedding_dim :]
-        support, probs = find_repeats(ids, depths, self.salience[ids], context)
-        votes = (self.shares(hidden) + self.evidence((support + 0.01).log())).float()
+        slots = self.dropout(self._slots(near, rows, depths[:, context:]))
+        hidden = self.dropout(F.glu(self.first(slots)))
+        queries = self.first_query(hidden).add(slots[:, -width:], alpha=SKIP_GAIN)
+        hidden = self.dropout(F.glu(self.second(F.layer_norm(queries, (width,)))))
+        queries = queries + self.second_query(hidden)
+        target_rows = rows[:, self.reach :].flatten(0, 1)
+        return Reading(queries, target_rows, *self._consult_caches(ids, depths, hidden))
+
+    def _consult_caches(self, ids: Tensor, depths: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        salience = self._salience(ids, CACHE_FREQUENCY)
+        support, probs = find_repeats(ids, depths, salience, self.shape.context)
+        votes = (self.votes(hidden) + self.evidence((support + 0.01).log())).float()
         shares = votes.masked_fill(F.pad(support == 0, (1, 0)), -torch.inf).softmax(1)
-        cached = (shares[:, 1:] * probs).sum(1)
-        return Reading(queries, rows[:, self.reach :].flatten(0, 1), shares[:, 0], cached)
+        return shares[:, 0], (shares[:, 1:] * probs).sum(1)
+
+    def _salience(self, ids: Tensor, frequency: float) -> Tensor:
+        return (self.rarity.take(ids) * frequency**0.5).clamp(max=1)
 
     def _slots(self, near: Tensor, rows: Tensor, depths: Tensor) -> Tensor:
         """[B, slots * width]: the last words and the bags side by side, from one product."""
         distances, pattern = _slot_pattern(self.reach, depths.shape[1], rows.dtype, rows.device)
         known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
         weights = pattern * known[:, :, None]
-        weights[:, :, RECENT_WORDS:] *= self.salience[near].to(rows.dtype)[:, None, None]
+        weights[:, :, RECENT_WORDS:] *= self._salience(near, BAG_FREQUENCY).to(rows.dtype)[
+            :, None, None
+        ]
         return (weights.flatten(1, 2) @ rows).view(depths.numel(), -1)
 
 
@@ -158,7 +182,8 @@ def _slot_pattern(
     recent = [distances == n + 1 for n in range(RECENT_WORDS)]
     bags = [decay ** (distances - 1) * (1 - decay**2) ** 0.5 for decay in BAG_DECAYS]
     inside = (distances > 0) & (distances <= reach)
-    return distances, torch.stack([*recent, *bags], 1).where(inside[:, None], 0).to(dtype)
+    pattern = torch.stack([*recent, *bags], 1).where(inside[:, None], 0)
+    return distances, (SLOT_GAIN * pattern).to(dtype)
 
 
 def passage_depths(ids: Tensor) -> Tensor:

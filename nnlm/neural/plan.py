@@ -5,13 +5,35 @@ Nothing here depends on the hardware, so the same settings give the same model e
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
 from nnlm.neural.settings import ModelSettings, TrainSettings
 
 CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
+USUAL_RATE = 0.003
 LONGEST_PIECE = 64
 FEWEST_PIECES = 32
+
+
+class Tier(NamedTuple):
+    most_tokens: float
+    epochs: int
+    hidden_dim: int
+    dropout: float
+    batch_size: int
+    candidates: int
+
+
+# A small corpus can afford a wide network and many epochs, and needs dropout to bear them.
+TIERS = (
+    Tier(5e4, epochs=4, hidden_dim=128, dropout=0.4, batch_size=256, candidates=512),
+    Tier(3e5, epochs=6, hidden_dim=256, dropout=0.3, batch_size=512, candidates=512),
+    Tier(2e6, epochs=12, hidden_dim=384, dropout=0.25, batch_size=2048, candidates=1024),
+    Tier(5e6, epochs=5, hidden_dim=256, dropout=0.1, batch_size=2048, candidates=1024),
+    Tier(15e6, epochs=2, hidden_dim=128, dropout=0.05, batch_size=4096, candidates=512),
+    Tier(1e8, epochs=1, hidden_dim=128, dropout=0.0, batch_size=4096, candidates=512),
+    Tier(math.inf, epochs=1, hidden_dim=256, dropout=0.0, batch_size=16384, candidates=2048),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +58,7 @@ class Plan:
     candidates: int
     """How many words each step's softmax ranges over."""
     weight_decay: float = 0.0
+    """AdamW's, for the dense layers."""
     plain_sgd: bool = False
 
     @property
@@ -47,6 +70,16 @@ class Plan:
     def pieces_per_batch(self) -> int:
         return self.batch_size // self.piece_length
 
+    def row_decay(self, epoch_tokens: int) -> float:
+        """An epoch at the peak rate shrinks the words' rows by e to this power.
+
+        An epoch of few steps could not make up for as much.
+        """
+        if self.plain_sgd:
+            return 0.0
+        usual = min(1 + 1 / self.epochs, epoch_tokens / self.batch_size / 300)
+        return usual * self.learning_rate / USUAL_RATE
+
 
 def context_of(model: ModelSettings) -> int:
     return model.context or CONTEXTS[model.preset]
@@ -54,35 +87,47 @@ def context_of(model: ModelSettings) -> int:
 
 def make_plan(model: ModelSettings, train: TrainSettings, *, vocab_size: int, tokens: int) -> Plan:
     """`tokens` is the number of targets in the training text."""
+    tier = next(tier for tier in TIERS if tokens <= tier.most_tokens)
+    classroom = model.preset == "tutorial"
     shape = Shape(
         preset=model.preset,
         vocab_size=vocab_size,
         context=context_of(model),
         embedding_dim=model.embedding_dim or 128,
-        hidden_dim=model.hidden_dim or (128 if model.preset == "tutorial" else 256),
+        hidden_dim=model.hidden_dim or (128 if classroom else tier.hidden_dim),
         direct=model.direct,
     )
-    epochs = train.epochs or max(1, min(10, round(2e7 / tokens)))
-    plan = Plan(
+    plan = _classroom_plan(shape) if classroom else _tuned_plan(shape, tier, train.epochs)
+    given = {"epochs", "batch_size", "learning_rate", "dropout", "candidates"}
+    return replace(plan, **train.model_dump(include=given, exclude_none=True))
+
+
+def _tuned_plan(shape: Shape, tier: Tier, epochs: int | None) -> Plan:
+    epochs = epochs or tier.epochs
+    # Only text that is seen again can be learned by heart.
+    dropout = min(tier.dropout * math.sqrt((epochs - 1) / max(1, tier.epochs - 1)), 0.4)
+    return Plan(
         shape=shape,
         epochs=epochs,
-        batch_size=max(256, _power_of_two(math.sqrt(tokens) * 1.2)),
-        learning_rate=0.003,
-        dropout=0.2 if epochs > 3 else 0.0,
-        candidates=512,
-        weight_decay=0.05,
-    )
-    if model.preset == "tutorial":
-        plan = replace(
-            plan, epochs=20, batch_size=256, learning_rate=0.001, dropout=0.0, plain_sgd=True
-        )
-    return replace(
-        plan, **_given(train, "epochs", "batch_size", "learning_rate", "dropout", "candidates")
+        batch_size=tier.batch_size,
+        learning_rate=USUAL_RATE,
+        dropout=round(dropout, 2),
+        candidates=tier.candidates,
+        weight_decay=0.03 + 0.4 * dropout,
     )
 
 
-def _given(train: TrainSettings, *names: str) -> dict[str, Any]:
-    return train.model_dump(include=set(names), exclude_none=True)
+def _classroom_plan(shape: Shape) -> Plan:
+    """Steps follow the sum of the batch's gradients, so the rate is per example."""
+    return Plan(
+        shape=shape,
+        epochs=20,
+        batch_size=256,
+        learning_rate=0.001,
+        dropout=0.0,
+        candidates=2048,
+        plain_sgd=True,
+    )
 
 
 def _power_of_two(limit: float) -> int:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nnlm.neural.kernels import step_rows
 
-MEMORY = 0.995
+MEMORY = 0.99
 # Keeps the faint gradient of a word that was only a rival from being blown up to a full stride.
 FLOOR = 1e-3
 

@@ -13,6 +13,8 @@ from torch.nn import functional as F
 from nnlm.special import BOS
 
 SAMPLING_POWER = 0.75
+# One unlucky target among billions is no divergence.
+SMALLEST_ESTIMATE = 1e-20
 TILE_SIZE = {"cpu": 512, "cuda": 8192}
 
 
@@ -20,7 +22,7 @@ class Candidates(NamedTuple):
     ids: Tensor
     """[K]: `<s>`, which is never predicted and lends its column to the target, then rising ids."""
     log_chances: Tensor
-    """[K], the log of the probability with which each was drawn."""
+    """For every word, the log of the probability of its being among them."""
 
 
 class Sampler:
@@ -28,16 +30,16 @@ class Sampler:
 
     def __init__(self, counts: np.ndarray, size: int, device: torch.device) -> None:
         draws = min(size, len(counts)) - 1
-        chances = _inclusion_chances(counts, draws)
-        self._log_chances = torch.tensor(chances, device=device).clamp(min=1e-30).log().float()
-        self._ends = torch.tensor(np.cumsum(chances), device=device)
+        chances = torch.tensor(_inclusion_chances(counts, draws))
+        self._ends = chances.cumsum(0).to(device)
+        chances[BOS] = 1
+        self._log_chances = chances.log().float().to(device)
         self._marks = torch.arange(draws, dtype=torch.float64, device=device)
 
     def draw(self, phase: Tensor) -> Candidates:
         """`phase` is uniform between 0 and 1, clear of both ends."""
         drawn = torch.searchsorted(self._ends, self._marks + phase)
-        ids = F.pad(drawn, (1, 0), value=BOS)
-        return Candidates(ids, self._log_chances[ids])
+        return Candidates(F.pad(drawn, (1, 0), value=BOS), self._log_chances)
 
 
 def _inclusion_chances(counts: np.ndarray, draws: int) -> np.ndarray:
@@ -59,45 +61,42 @@ def sampled_log_probs(
     rivals: Tensor,
     bias: Tensor,
 ) -> Tensor:
-    """The targets' log probabilities, with the normaliser estimated from the candidates.
+    """Estimates of the targets' log probabilities, with the gradient of the sampled softmax.
 
     `scores` [B] are the targets' logits; `rivals` [K, W] and `bias` [K] are the candidates' rows.
-    Each candidate stands for 1 / chance words (Jean et al. 2015).
+    The gradient is that of picking the target among the candidates, every logit less the log of
+    its chance (Jean et al. 2015). Leaving the target's own chance out would inflate rare words,
+    and cost 9% in perplexity. Only the estimate, which is weighed against the caches, omits it.
     """
-    ids = candidates.ids
+    ids, log_chances = candidates
     column = torch.searchsorted(ids[1:], targets).add_(1).clamp_(max=len(ids) - 1)
     own_column = column * (ids[column] == targets)
-    offsets = (bias - candidates.log_chances).to(queries.dtype)
-    return _SampledSoftmax.apply(queries, scores, rivals, offsets, own_column)
+    offsets = (bias - log_chances[ids]).to(queries.dtype)
+    return _SampledSoftmax.apply(queries, scores, rivals, offsets, own_column, log_chances[targets])
 
 
 class _SampledSoftmax(torch.autograd.Function):
-    """Written out, so that the [B, K] matrix is passed over once instead of six times."""
+    """Written out, so that the [B, K] matrix is passed over twice instead of six times."""
 
     @staticmethod
-    def forward(
-        ctx: Any, queries: Tensor, scores: Tensor, rivals: Tensor, offsets: Tensor, own: Tensor
-    ) -> Tensor:
+    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
+        queries, scores, rivals, offsets, own_column, log_chances = inputs
         logits = torch.addmm(offsets, queries, rivals.T)
-        logits.scatter_(1, own[:, None], -torch.inf)
-        logits[:, 0] = scores
+        logits.scatter_(1, own_column[:, None], -torch.inf)
+        logits[:, 0] = scores - log_chances
         shares = logits.softmax(1, dtype=logits.dtype)
-        target_shares = shares[:, 0].to(torch.float32, copy=True)
+        target = shares[:, 0] * log_chances.exp()
         shares[:, 0].zero_()
-        ctx.save_for_backward(queries, rivals, shares, target_shares)
-        return target_shares.log()
+        others = shares.sum(1, dtype=shares.dtype).float()
+        ctx.save_for_backward(queries, rivals, shares, others)
+        return (target / (target + others)).clamp_(min=SMALLEST_ESTIMATE).log_()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        queries, rivals, shares, target_shares = ctx.saved_tensors
+        queries, rivals, shares, others = ctx.saved_tensors
         pull = -gradient[:, None].to(shares.dtype)
-        return (
-            (shares @ rivals).mul_(pull),
-            gradient * (1 - target_shares),
-            shares.T @ (queries * pull),
-            (pull.T @ shares)[0],
-            None,
-        )
+        for_queries, for_rivals = (shares @ rivals).mul_(pull), shares.T @ (queries * pull)
+        return for_queries, gradient * others, for_rivals, (pull.T @ shares)[0], None, None
 
 
 def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from nnlm.neural.softmax import Sampler
 from nnlm.neural.table import Table
 from nnlm.neural.team import Team
 
-ROW_RATE_FACTOR = 30.0
+ROW_RATE_FACTOR = 50.0
 # DDP times its first ten steps on the host, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 12
 

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 # Ranks compare notes this often. In between, the host never waits for the device.
 STEPS_PER_REVIEW = {"cpu": 16, "cuda": 128}
 CURVE_POINTS = 100
+DECAY_INSTALMENTS = 300
 # The exact softmax costs tokens times words, so a long validation text is sampled.
 VALIDATION_LOGITS = 1 << 31
 FEWEST_VALIDATION_TOKENS = 10_000
@@ -63,11 +64,22 @@ class Trainer:
             self.stepper.step(batch, self.plan.learning_rate * factor, (seed, course.steps))
             course.steps += 1
             course.tokens += tokens
+            self._decay_rows(tokens, factor)
             if self._at_an_end() or course.steps % STEPS_PER_REVIEW[self.team.device.type] == 0:
                 self._review()
                 progress("training", min(course.tokens, course.horizon), course.horizon, "tokens")
             if course.finished:
                 return
+
+    def _decay_rows(self, tokens: int, factor: float) -> None:
+        """Weight decay reaches every row, so it comes in a few instalments and not each step."""
+        now, horizon = self.course.tokens, self.course.horizon
+        due = now * DECAY_INSTALMENTS // horizon - (now - tokens) * DECAY_INSTALMENTS // horizon
+        if due and (decay := self.plan.row_decay(self.course.epoch_tokens)):
+            epochs = due / DECAY_INSTALMENTS * horizon / self.course.epoch_tokens
+            shrink = math.exp(-decay * factor * epochs)
+            for table in {self.network.words, self.network.output_table}:
+                table.weight.mul_(shrink)
 
     def _at_an_end(self) -> bool:
         return self.course.finished or self.course.tokens % self.course.epoch_tokens == 0

@@ -14,7 +14,7 @@ from nnlm.neural.plan import Plan, make_plan
 from nnlm.neural.table import Table
 from nnlm.neural.team import Team
 from nnlm.neural.trainer import Trainer
-from nnlm.neural.vectors import word_vectors
+from nnlm.neural.vectors import refine_vectors
 from nnlm.neural.weights import load_network, save_network, warm_start
 from nnlm.progress import Progress, unwatched
 from nnlm.store.record import Facts
@@ -62,7 +62,10 @@ def _write_model(trainer: Trainer, vocab: pa.Table) -> None:
     save_network(network, folder)
     write_parquet(pa.Table.from_pylist(trainer.course.curve, CURVE_SCHEMA), folder / "loss.parquet")
     content = io.BytesIO()
-    np.save(content, word_vectors(network, vocab))
+    vectors = network.words.weight
+    if network.shape.preset == "default":
+        vectors = refine_vectors(vectors, vocab, trainer.loader.blocks)
+    np.save(content, vectors.numpy())
     (folder / "vectors.npy").write_bytes(content.getvalue())
 
 

@@ -1,12 +1,83 @@
-"""The word vectors that a trained network yields."""
+"""Turns the default network's embedding table into word vectors.
+
+A language model's row says where in a sentence a word fits, and the row of a rare word is mostly
+noise. So each row is joined by two means of other rows: of the words that occur around it, which
+tell its topic (Khodak et al. 2018), and of the words that share its Chinese characters.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import regex
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
-from nnlm.neural.network import Network
+from nnlm.compiled import kernel
+from nnlm.neural.windows import RUN_LENGTH, Block, read_block
+from nnlm.special import EOS, FIRST_WORD
+
+COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.6, 0.3
+HALF_WINDOW = 10
+# As in word2vec, a word more frequent than this is mostly passed over, which widens the window.
+SUBSAMPLING = 1e-5
+MOST_BLOCKS = 2000
+HAN = regex.compile(r"\p{Han}")
 
 
-def word_vectors(network: Network, vocab: pa.Table) -> np.ndarray:
-    """[words, dim] in float32, a row per id."""
-    table = network.words.weight.numpy()
-    return table - table.mean(0) if network.shape.preset == "default" else table
+def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block]) -> Tensor:
+    """A vector of length 1 for each row of `table`. `blocks` hold the training text."""
+    counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
+    own = _whiten(table, counts, power=0.5)
+    company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=0.8)
+    vectors = _whiten(own + COMPANY_WEIGHT * company, counts, power=0.5)
+    kin = sum_kin(vectors * counts.log()[:, None], vocab["token"].to_pylist())
+    return normalize(vectors + CHARACTER_WEIGHT * normalize(kin))
+
+
+def _whiten(vectors: Tensor, counts: Tensor, power: float) -> Tensor:
+    """Centre, even out the directions (fully at power 1) without turning them, and normalise."""
+    weights = (counts.sqrt() / counts.sqrt().sum())[:, None]
+    centred = vectors - (weights * vectors).sum(0)
+    variances, directions = torch.linalg.eigh((weights * centred).T @ centred)
+    scales = (variances + 1e-4 * variances.max() + 1e-12) ** (-power / 2)
+    return normalize(centred @ ((directions * scales) @ directions.T))
+
+
+def sum_company(vectors: Tensor, counts: Tensor, blocks: Sequence[Block]) -> Tensor:
+    """For each word, the sum of the vectors of the words near it in its sentences."""
+    chances = (SUBSAMPLING * counts.sum() / counts).sqrt().numpy()
+    chances[:FIRST_WORD] = 0
+    sums, random = torch.zeros_like(vectors), np.random.default_rng(0)
+    for block in blocks[:: -(-len(blocks) // MOST_BLOCKS)]:
+        ids = read_block(block)[0][:, -RUN_LENGTH:].ravel()
+        kept = random.random(len(ids)) < chances[ids]
+        _add_company(sums.numpy(), vectors.numpy(), ids[kept], np.cumsum(ids == EOS)[kept])
+    return sums
+
+
+@kernel
+def _add_company(
+    sums: np.ndarray, vectors: np.ndarray, ids: np.ndarray, sentences: np.ndarray
+) -> None:
+    for here in range(len(ids)):
+        for there in range(max(0, here - HALF_WINDOW), min(len(ids), here + HALF_WINDOW + 1)):
+            if there != here and sentences[there] == sentences[here]:
+                total, neighbour = sums[ids[here]], vectors[ids[there]]
+                for column in range(len(total)):
+                    total[column] += neighbour[column]
+
+
+def sum_kin(vectors: Tensor, tokens: list[str]) -> Tensor:
+    """For each word, the sum over its Han characters of the direction of all words with them."""
+    numbers: dict[str, int] = {}
+    pairs = [
+        (word, numbers.setdefault(character, len(numbers)))
+        for word, token in enumerate(tokens)
+        for character in dict.fromkeys(HAN.findall(token))
+    ]
+    words, characters = torch.tensor(pairs, dtype=torch.long).view(-1, 2).T.contiguous()
+    meanings = vectors.new_zeros(len(numbers), vectors.shape[1])
+    meanings = normalize(meanings.index_add_(0, characters, vectors[words]))
+    return torch.zeros_like(vectors).index_add_(0, words, meanings[characters])

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import logsigmoid
 
 from nnlm.neural import repeats, rows
 from nnlm.neural.dropout import Dropout
@@ -62,14 +63,13 @@ def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive):
 
 def test_words_are_drawn_as_often_as_the_sampler_says_and_never_twice():
     counts = np.random.default_rng(0).permutation(10_000 // np.arange(1, 301) ** 2)
-    sampler, drawn, chances = Sampler(counts, 40, CPU), torch.zeros(300), torch.zeros(300)
+    sampler, drawn = Sampler(counts, 40, CPU), torch.zeros(300)
     for phase in torch.linspace(0.0005, 0.9995, 1000, dtype=torch.float64):
         ids, log_chances = sampler.draw(phase)
         assert ids[0] == BOS and len(ids.unique()) == 40
-        drawn[ids[1:]] += 0.001
-        chances[ids[1:]] = log_chances[1:].exp()
-    assert (chances > 0).sum() == 299
-    torch.testing.assert_close(drawn, chances, atol=0.002, rtol=0)
+        drawn[ids] += 0.001
+    assert drawn.all()
+    torch.testing.assert_close(drawn, log_chances.exp(), atol=0.002, rtol=0)
 
 
 @pytest.mark.parametrize("size", [12, 1000])
@@ -82,14 +82,11 @@ def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(s
     logits = queries @ weight.T + bias
     scores = logits[torch.arange(64), targets]
     found = sampled_log_probs(queries, targets, scores, drawn, weight[drawn.ids], bias[drawn.ids])
-    stands_for = torch.zeros(64, 30)
-    stands_for[:, drawn.ids[1:]] = (-drawn.log_chances[1:]).exp()
-    stands_for[torch.arange(64), targets] = 1
-    expected = scores - (stands_for * logits.exp()).sum(1).log()
-    torch.testing.assert_close(found, expected)
-    gradients = [
-        torch.autograd.grad(v @ pull, leaves, retain_graph=True) for v in (found, expected)
-    ]
+    rivals = torch.zeros(64, 30).index_fill(1, drawn.ids[1:], 1).scatter(1, targets[:, None], 0)
+    others = (rivals * (logits - drawn.log_chances).exp()).sum(1).log()
+    torch.testing.assert_close(found, logsigmoid(scores - others))
+    picked = logsigmoid(scores - drawn.log_chances[targets] - others)
+    gradients = [torch.autograd.grad(v @ pull, leaves, retain_graph=True) for v in (found, picked)]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 

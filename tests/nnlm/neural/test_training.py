@@ -31,7 +31,8 @@ def perplexity(job, stream):
 @pytest.mark.parametrize("precision", ["auto", "float32"])
 def test_every_preset_learns_and_reports_its_exact_perplexity(tmp_path, preset, precision):
     model = {"preset": preset, "embedding_dim": 32, "hidden_dim": 32}
-    job = toy_job(tmp_path, TEXT, VALID, model=model, epochs=6, candidates=30, precision=precision)
+    settings = {"epochs": 6, "candidates": 30, "dropout": 0.1, "precision": precision}
+    job = toy_job(tmp_path, TEXT, VALID, model=model, **settings)
     facts = trained(job)
     assert facts["valid_perplexity"] == pytest.approx(perplexity(job, VALID), rel=1e-4)
     assert facts["valid_perplexity"] < 8
