@@ -40,7 +40,7 @@ def corpus_sources(settings: Settings) -> CorpusSources:
         "valid": settings.input.valid,
         "test": settings.input.test,
     }
-    files, skipped = {}, {}
+    files, skipped = {}, dict[str, str]()
     for split, places in given.items():
         listing = list_files(places)
         files[split] = listing.files

@@ -121,6 +121,7 @@ class _Cutter:
         return self.made
 
     def _spill(self, chunk: Chunk) -> None:
+        self._cut()  # No part may hold files from both sides of this one, or the order is lost.
         prefix = f"{self.prefix}-s{len(self.made.spills)}"
         file = self.recipe.scratch / f"{prefix}.arrow"
         write_arrow(pa.table({"text": pa.chunked_array(chunk.texts), "line": chunk.lines}), file)

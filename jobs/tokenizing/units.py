@@ -68,7 +68,7 @@ class Unit:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         parts = list(map(PartInfo.from_json, values["parts"]))
-        return cls(**values | {"parts": parts, "tally": Tally.from_json(values["tally"])})
+        return replace(cls(**values), parts=parts, tally=Tally.from_json(values["tally"]))
 
 
 def shelved_units(shelf: Location) -> list[Unit]:

@@ -36,7 +36,8 @@ class Cut(NamedTuple):
 
 
 def cut_chunks(chunks: list[Chunk], tokenizer: Tokenizer) -> Cut:
-    texts = pa.chunked_array([text for chunk in chunks for text in chunk.texts], pa.large_string())
+    # As one array, or each small file would pay for a round of kernel calls of its own.
+    texts = pa.concat_arrays([text for chunk in chunks for text in chunk.texts])
     lines = np.concatenate([chunk.lines for chunk in chunks])
     chunk_offsets = offsets_of(np.array([len(chunk.lines) for chunk in chunks]))
     chunk_of = spread(np.arange(len(chunks)), chunk_offsets)

@@ -11,7 +11,7 @@ UTF8 = "utf-8"
 CHINESE = ("gb18030", "big5hkscs")
 CANDIDATES = ("ascii", UTF8, *CHINESE, "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # A sample ends at either of these. High bytes, those that are not ASCII, are the evidence.
-SAMPLE_BYTES, SAMPLE_HIGH_BYTES = 8192, 400
+SAMPLE_BYTES, SAMPLE_HIGH_BYTES = 8192, 200
 # Of the high bytes of GBK or Big5 text, half or more do not fit UTF-8.
 MOST_MISFIT_SHARE = 0.3
 # In English, the few high bytes may all be stray ones.
@@ -24,7 +24,7 @@ _MULTIBYTE = re.compile(rb"[\x80-\xff]{2}|(?:[\x80-\xff][@-~]){3}")
 # GB18030 decodes nearly anything, but makes private-use characters of much of damaged Big5.
 _PRIVATE_USE, MOST_PRIVATE_SHARE = re.compile("[\ue000-\uf8ff]"), 0.02
 # A lone surrogate marks damage: it survives as bytes that are not UTF-8, and so spoils its line.
-codecs.register_error("nnlm-damage", lambda error: ("\udc00", error.end))  # type: ignore[attr-defined]
+codecs.register_error("nnlm-damage", lambda error: ("\udc00", error.end))
 
 
 def is_plain_ascii(data: bytes) -> bool:

@@ -170,7 +170,7 @@ def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
 
 
 def _matches(pattern: Location) -> list[_Entry]:
-    base, parts = pattern, []
+    base, parts = pattern, list[str]()
     while base != base.parent and base.key and not _entry(base):
         base, parts = base.parent, [base.name, *parts]
     if not glob.has_magic("".join(parts)):

@@ -55,7 +55,8 @@ class PartInfo:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"segments": [Segment(*segment) for segment in fields["segments"]]})
+        info = cls(**fields)
+        return replace(info, segments=[Segment(*segment) for segment in info.segments])
 
     def read(self, root: Location) -> Part:
         return Part.read(root / self.path)

@@ -55,8 +55,8 @@ class Tally:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        kept, dropped, stopwords, fields, binary_files = values.values()
-        return cls(kept, Counter(dropped), stopwords, set(fields), set(binary_files))
+        sets = set(values["fields"]), set(values["binary_files"])
+        return cls(values["kept"], Counter(values["dropped"]), values["stopwords"], *sets)
 
     def is_past_budget(self, settings: "InputSettings") -> bool:
         share = settings.error_budget

@@ -71,7 +71,7 @@ def _opens(chars: np.ndarray, kinds: np.ndarray, start: int) -> bool:
     """Whether a word starts here that has a capital only at the start of a sentence."""
     end, word = start, 0
     while end - start < _LONGEST and chars[end] < 128 and kinds[chars[end]] & LETTER:
-        word |= np.int64(chars[end]) << 8 * (end - start)
+        word |= chars[end] << 8 * (end - start)
         end += 1
     is_whole = not kinds[chars[end]] & ALPHANUMERIC and chars[end] != DOT
     return is_whole and _holds(_OPENING_WORDS, word)

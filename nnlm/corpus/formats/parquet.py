@@ -78,7 +78,7 @@ def _in_blocks(
     expanded = 0
     for columns in batches:
         lengths = (pc.binary_length(c.dictionary).take(c.indices).fill_null(0) for c in columns)
-        sizes = np.sum([as_numpy(length) for length in lengths], axis=0, dtype=np.int64)
+        sizes = np.array([as_numpy(length) for length in lengths], np.int64).sum(axis=0)
         expanded += int(sizes.sum())
         check_expansion(file.size, expanded, file.source)
         check_record_size(int(sizes.max(initial=0)), file.source)
