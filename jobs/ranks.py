@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -142,7 +142,8 @@ def _listen(name: str, process: subprocess.Popen[bytes], events: Events) -> None
     code = process.wait()
     if code < 0:
         hint = " The system may have run out of memory." if code == -signal.SIGKILL else ""
-        events.put({"failure": f"{name} was killed by {signal.Signals(-code).name}.{hint}"})
+        message = f"{name} was killed by {signal.Signals(-code).name}.{hint}"
+        events.put({"failure": message, "killed": True})
     elif code:
         events.put({"failure": f"{name} ended with status {code}: {last_words}"})
     else:
@@ -162,4 +163,14 @@ def follow(events: Events, running: int, progress: Progress) -> None:
                 raise NnlmError(message)
             case {"failure": message, **rest}:
                 log.error("%s\n%s", message, rest.get("trace", ""))
-                raise TransientError(f"{message} The next run resumes from the last checkpoint.")
+                cause = message if rest.get("killed") else _kill_behind(events) or message
+                raise TransientError(f"{cause} The next run resumes from the last checkpoint.")
+
+
+def _kill_behind(events: Events) -> str | None:
+    """A killed rank cannot speak, so its peers' lost connections may be reported before it."""
+    with suppress(queue.Empty):
+        while not (event := events.get(timeout=0.3)).get("killed"):
+            pass
+        return event["failure"]
+    return None

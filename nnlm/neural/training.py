@@ -11,11 +11,12 @@ import torch
 from nnlm.neural.job import Job
 from nnlm.neural.network import Network, build_network
 from nnlm.neural.plan import Plan, make_plan
+from nnlm.neural.settings import ModelSettings
 from nnlm.neural.table import Table
 from nnlm.neural.team import Team
 from nnlm.neural.trainer import Trainer
 from nnlm.neural.vectors import refine_vectors
-from nnlm.neural.weights import load_network, save_network, warm_start
+from nnlm.neural.weights import load_network, load_shape, save_network, warm_start
 from nnlm.progress import Progress, unwatched
 from nnlm.store.record import Facts
 from nnlm.store.tables import read_parquet, write_parquet
@@ -36,7 +37,7 @@ CURVE_SCHEMA = pa.schema(
 def train(job: Job, team: Team, progress: Progress = unwatched) -> None:
     """Every rank calls this. When it returns on any of them, the model and the outcome exist."""
     vocab = read_parquet(job.vocab, ["token", "count"])
-    plan = make_plan(job.model, job.train, vocab_size=len(vocab), tokens=job.tokens)
+    plan = make_plan(_model_settings(job), job.train, vocab_size=len(vocab), tokens=job.tokens)
     log.info("Training on %d tokens, %d x %s: %s", job.tokens, team.size, team.device, plan)
     trainer = Trainer(job, plan, _first_network(job, plan, vocab), vocab["count"].to_numpy(), team)
     trainer.run(progress)
@@ -44,6 +45,13 @@ def train(job: Job, team: Team, progress: Progress = unwatched) -> None:
         _write_model(trainer, vocab)
         job.outcome.write_json(_facts(trainer))
     team.total(torch.zeros(1))
+
+
+def _model_settings(job: Job) -> ModelSettings:
+    """A warm start keeps the earlier width, even if the corpus has grown into another tier."""
+    if job.warm_model is None or job.model.hidden_dim:
+        return job.model
+    return job.model.model_copy(update={"hidden_dim": load_shape(job.warm_model).hidden_dim})
 
 
 def _first_network(job: Job, plan: Plan, vocab: pa.Table) -> Network:

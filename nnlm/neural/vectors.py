@@ -29,7 +29,7 @@ HAN = regex.compile(r"\p{Han}")
 def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block]) -> Tensor:
     """A vector of length 1 for each row of `table`. `blocks` hold the training text."""
     counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
-    own = _whiten(table, counts, power=0.5)
+    own = _whiten(table, counts, power=0)
     company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=0.8)
     vectors = _whiten(own + COMPANY_WEIGHT * company, counts, power=0.5)
     kin = sum_kin(vectors * counts.log()[:, None], vocab["token"].to_pylist())

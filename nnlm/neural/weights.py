@@ -22,8 +22,12 @@ def save_network(network: Network, folder: Location) -> None:
     (folder / SHAPE_NAME).write_json(asdict(network.shape))
 
 
+def load_shape(folder: Location) -> Shape:
+    return Shape(**(folder / SHAPE_NAME).read_json())
+
+
 def load_network(folder: Location) -> Network:
-    network = build_network(Shape(**(folder / SHAPE_NAME).read_json()))
+    network = build_network(load_shape(folder))
     network.load_state_dict(safetensors.torch.load((folder / WEIGHTS_NAME).read_bytes()))
     return network.eval()
 
