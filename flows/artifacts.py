@@ -85,6 +85,7 @@ def _loss_curve(train: Record) -> str:
 
 def _image(chart: Chart) -> str:
     width, height = chart.width, chart.height
+    labels: list[tuple[float, float, str, str]]
     labels = [(tick.place, height + 18, "middle", tick.label) for tick in chart.x_ticks]
     labels += [(-8, tick.place + 4, "end", tick.label) for tick in chart.y_ticks]
     labels.append((width / 2, height + 36, "middle", f"{chart.title} by {chart.x_label}"))

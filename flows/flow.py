@@ -11,9 +11,7 @@ from typing import Any
 
 from prefect import State, Task, flow
 from prefect.cache_policies import NO_CACHE
-from prefect.events.worker import EventsWorker
 from prefect.exceptions import CancelledRun
-from prefect.logging.handlers import APILogWorker
 from prefect.states import Cancelled
 
 from flows.artifacts import show_outcome, show_stage
@@ -27,7 +25,6 @@ from nnlm.settings import Settings
 
 FLOW_NAME = "nnlm"
 RETRY_SECONDS = [10.0, 60.0, 300.0]
-SEND_SECONDS = 20
 
 
 @flow(name=FLOW_NAME, persist_result=False)
@@ -60,12 +57,6 @@ def build_opened(pipeline: Pipeline) -> Outcome:
         return build_now(pipeline.settings)
     except CancelledRun:
         raise NnlmError("The run was cancelled in Prefect. The next run resumes.") from None
-
-
-def send_pending() -> None:
-    """Prefect sends task states and logs in the background. Call this before its server stops."""
-    for worker in (EventsWorker, APILogWorker):
-        worker.drain_all(timeout=SEND_SECONDS)
 
 
 def _run_stages(pipeline: Pipeline, retry_seconds: list[float]) -> Outcome:

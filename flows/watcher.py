@@ -8,9 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import Self
+from typing import NamedTuple, Self, cast
 from uuid import UUID
 
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext, TaskRunContext
 from prefect.exceptions import CancelledRun, TerminationSignal
@@ -27,6 +28,13 @@ LOG_LINE_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
+class _Bar(NamedTuple):
+    percent: float
+    text: str
+    is_worth_showing: bool
+    """False for a stage that was over before anybody could watch it."""
+
+
 class FlowWatcher:
     """Passes all on to `inner` as well. A thread sends progress, so that no stage waits for it."""
 
@@ -34,9 +42,10 @@ class FlowWatcher:
         context = FlowRunContext.get()
         if not context or not context.flow_run:
             raise RuntimeError("There is no flow run to watch")
-        self._inner, self._client, self._flow_run = inner, context.client, context.flow_run
+        self._inner, self._flow_run = inner, context.flow_run
+        self._client = cast(SyncPrefectClient, context.client)
         self._stage, self._last_line = "", 0.0
-        self._unsent: dict[UUID, tuple[float, str]] = {}
+        self._unsent: dict[UUID, _Bar] = {}
         self._bars: dict[UUID, UUID] = {}
         """The progress artifact of each task run."""
         self._is_cancelled = False
@@ -55,7 +64,6 @@ class FlowWatcher:
             yield self
             ended.set()
             reporter.join()
-            self._send_progress()
         except TerminationSignal:
             if not self._is_cancelled:
                 raise
@@ -76,7 +84,8 @@ class FlowWatcher:
         self._inner.progress(step, done, total, unit)
         text = f"{step}, {done:,.0f} of {total:,.0f} {unit}"
         if task_run := _task_run_id():
-            self._unsent[task_run] = (100 * min(done / (total or 1), 1), f"{self._stage}: {text}")
+            percent = 100 * min(done / (total or 1), 1)
+            self._unsent[task_run] = _Bar(percent, f"{self._stage}: {text}", is_worth_showing=True)
         if time.monotonic() - self._last_line >= LOG_LINE_SECONDS:
             self._last_line = time.monotonic()
             logger.info("%s", text)
@@ -84,16 +93,16 @@ class FlowWatcher:
     def finished(self, record: Record) -> None:
         self._inner.finished(record)
         if task_run := _task_run_id():
-            if record.seconds < REPORT_SECONDS and task_run not in self._bars:
-                self._unsent.pop(task_run, None)  # Over before anybody could watch it.
-            else:
-                self._unsent[task_run] = (100, f"{record.stage}: done in {record.seconds:.1f} s")
+            text = f"{record.stage}: done in {record.seconds:.1f} s"
+            self._unsent[task_run] = _Bar(100, text, record.seconds >= REPORT_SECONDS)
 
     def _report(self, ended: threading.Event) -> None:
-        while not ended.wait(REPORT_SECONDS):
+        is_last = False
+        while not is_last:
+            is_last = ended.wait(REPORT_SECONDS)
             try:
                 self._send_progress()
-                if self._is_asked_to_stop():
+                if not is_last and self._is_asked_to_stop():
                     self._is_cancelled = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
@@ -108,20 +117,16 @@ class FlowWatcher:
 
     def _send_progress(self) -> None:
         for task_run in list(self._unsent):
-            percent, text = self._unsent.pop(task_run)
-            if bar := self._bars.get(task_run):
+            bar = self._unsent.pop(task_run)
+            shown = {"data": bar.percent, "description": escape(bar.text)}
+            if task_run in self._bars:
                 self._client.update_artifact(
-                    bar, ArtifactUpdate(data=percent, description=escape(text))
+                    self._bars[task_run], ArtifactUpdate.model_validate(shown)
                 )
-                continue
-            artifact = ArtifactCreate(
-                type="progress",
-                data=percent,
-                description=escape(text),
-                flow_run_id=self._flow_run.id,
-                task_run_id=task_run,
-            )
-            self._bars[task_run] = self._client.create_artifact(artifact).id
+            elif bar.is_worth_showing:
+                place = {"flow_run_id": self._flow_run.id, "task_run_id": task_run}
+                artifact = ArtifactCreate.model_validate({"type": "progress", **place, **shown})
+                self._bars[task_run] = self._client.create_artifact(artifact).id
 
 
 def _task_run_id() -> UUID | None:

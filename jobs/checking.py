@@ -38,7 +38,7 @@ class Finding(NamedTuple):
 def check_all(settings: Settings) -> Iterator[Finding]:
     """It leaves nothing behind, and may run beside a run."""
     stages = [stage.name for stage in plan(settings)]
-    output, deadline = settings.output_location(), time.monotonic() + SPARK_SECONDS
+    output = settings.output_location()
     yield Finding("settings", True, f"{len(stages)} stages: {', '.join(stages)}")
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -58,7 +58,7 @@ def check_all(settings: Settings) -> Iterator[Finding]:
         if java.passed and writing.passed:
             device = settings.train.device if trains and settings.spark.training_ranks else None
             probe = partial(_probe, code_version(), probes, files[:1], device)
-            yield _try("executors", partial(_ask_executors, cluster, probe, probes, deadline))
+            yield _try("executors", partial(_ask_executors, cluster, probe, probes))
         cluster.stop()
 
 
@@ -128,9 +128,9 @@ def _try_device(setting: str) -> str:
     return f"PyTorch {torch.__version__} trains on {used}"
 
 
-def _ask_executors(
-    cluster: Cluster, probe: Callable[[int], str], probes: Location, deadline: float
-) -> str:
+def _ask_executors(cluster: Cluster, probe: Callable[[int], str], probes: Location) -> str:
+    deadline = time.monotonic() + SPARK_SECONDS
+
     def watch_the_time(*_: object, **__: object) -> None:
         if time.monotonic() > deadline:
             raise NnlmError(

@@ -171,7 +171,7 @@ class Cluster:
                 watch(True)
 
     def _checked(self, rows: "RDD[Item]") -> "RDD[Item]":
-        if self.output is None or is_local(rows.context.master):
+        if self.output is None or is_local(str(rows.context.master)):
             return rows
         return rows.mapPartitions(partial(executors.checked, executors.code_version(), self.output))
 

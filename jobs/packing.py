@@ -31,6 +31,7 @@ export PYTHONPATH="$root/packages${PYTHONPATH:+:$PYTHONPATH}"
 export LD_LIBRARY_PATH="$root/shared${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 exec "$root/bin/interpreter" "$@"
 """
+_NOT_NEEDED_TO_RUN = {"..", "tests", "direct_url.json"}
 _UNUSED_IN_STDLIB = ("site-packages", "dist-packages", "test", "idlelib", "ensurepip", "config-")
 # The C library belongs with the machine's own loader.
 _OF_THE_SYSTEM = re.compile(r"ld-|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\+\+)\.so")
@@ -42,23 +43,21 @@ Members = Iterator[tuple[Path, str]]
 def pack_environment(archive: Path, *, with_torch: bool) -> None:
     if sys.platform != "linux":
         raise NnlmError("Pack on a Linux machine like the cluster's, such as in the Docker image.")
-    if not archive.name.endswith((".tar", ".tar.gz", ".tgz")):
-        raise NnlmError(f"Spark would not unpack {archive.name}. End its name in .tar.gz or .tar.")
+    # Spark would unpack a plain .tar without the permission to run what is in it.
+    if not archive.name.endswith((".tar.gz", ".tgz")):
+        raise NnlmError(f"Spark cannot use {archive.name}. End its name in .tar.gz.")
     left_out = NOT_PACKED | (set() if with_torch else {"torch"})
     members = {name: file for file, name in (*_python(), *_libraries(left_out), *_own_code())}
-    with Location.parse(archive).draft() as draft, _open(draft, archive) as packed:
+    with (
+        Location.parse(archive).draft() as draft,
+        tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as packed,
+    ):
         launcher = tarfile.TarInfo("bin/python")
         launcher.size, launcher.mode = len(LAUNCHER), 0o755
         packed.addfile(launcher, io.BytesIO(LAUNCHER))
         for name, file in members.items():
             if file.is_file():
                 packed.add(file, name)
-
-
-def _open(draft: Path, archive: Path) -> tarfile.TarFile:
-    if archive.suffix == ".tar":
-        return tarfile.open(draft, "w", dereference=True)
-    return tarfile.open(draft, "w:gz", compresslevel=1, dereference=True)
 
 
 def _python() -> Members:
@@ -81,7 +80,7 @@ def _libraries(left_out: set[str]) -> Members:
     for library in _required("nnlm", {"opencc"}, left_out, set()):
         for file in library.files or ():
             is_own = library.name == "nnlm" and not file.parts[0].endswith(".dist-info")
-            if ".." not in file.parts and not is_own and file.name != "direct_url.json":
+            if not is_own and not _NOT_NEEDED_TO_RUN.intersection(file.parts):
                 yield Path(str(file.locate())), f"packages/{file}"
 
 
@@ -111,5 +110,5 @@ def _own_code() -> Members:
 
 def _tree(top: Path, into: str) -> Members:
     for file in (top, *top.rglob("*")):
-        if ".opt-" not in file.name:
+        if ".opt-" not in file.name:  # Compiled for `python -O`.
             yield file, f"{into}/{file.relative_to(top.parent)}"

@@ -74,7 +74,7 @@ def check(
 
 @commands.command()
 def pack(
-    archive: Annotated[Path, typer.Argument(help="The .tar.gz or .tar to write.")] = Path(
+    archive: Annotated[Path, typer.Argument(help="The .tar.gz to write.")] = Path(
         "nnlm-environment.tar.gz"
     ),
     torch: Annotated[bool, typer.Option(help="Executors need it only to train.")] = True,

@@ -43,6 +43,10 @@ def add_namesakes(folder):
     return folder
 
 
+def is_training(output):
+    return any("training loss" in log.read_text() for log in output.glob("logs/*"))
+
+
 def program(name):
     """Skips the test on a machine that lacks it, but not in CI."""
     path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(BIN)]))

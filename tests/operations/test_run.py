@@ -11,13 +11,10 @@ from tests.operations.processes import (
     TOKENIZED,
     Started,
     free_ports,
+    is_training,
     run_nnlm,
     write_corpus,
 )
-
-
-def is_training(output):
-    return any("Training on" in log.read_text() for log in output.glob("logs/*"))
 
 
 @pytest.mark.parametrize(

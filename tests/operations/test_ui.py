@@ -1,0 +1,245 @@
+"""A real Prefect server: schedules, the UI in a browser, cancelling, and who may talk to it."""
+
+import re
+import socket
+from functools import partial
+
+import httpx
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
+
+import nnlm
+from jobs.graph import plan
+from nnlm.settings import Settings
+from nnlm.store.location import Location
+from nnlm.store.store import Store
+from tests.operations.processes import (
+    ENDLESS_TRAINING,
+    PATIENCE_SECONDS,
+    ROOT,
+    SMALL_MODEL,
+    TOKENIZED,
+    Started,
+    add_namesakes,
+    program,
+    run_nnlm,
+    wait_for,
+    write_corpus,
+)
+
+EVERY_TEN_SECONDS = "* * * * * */10"
+MARKUP = "![a](x) <b>b **c** www.localhost `d|e`"
+STAGES = [stage.name for stage in plan(Settings())]
+
+
+@pytest.fixture(scope="module")
+def local_run(prefect_home, tmp_path_factory):
+    """Made on a temporary server, before the UI's has started."""
+    folder = tmp_path_factory.mktemp("local")
+    corpus = write_corpus(folder / "text.txt")
+    return folder / "out", run_nnlm("run", corpus, "-o", folder / "out", "--only=vocab")
+
+
+@pytest.fixture(scope="module")
+def ui(local_run, ui):
+    return ui
+
+
+@pytest.fixture(scope="module")
+def scheduled(ui, tmp_path_factory):
+    """`nnlm serve`, in a folder with packages named like ours, once its first run has ended."""
+    folder = tmp_path_factory.mktemp("serve")
+    add_namesakes(folder)
+    write_corpus(folder / "corpus/text.txt")
+    (folder / "corpus" / f"{MARKUP}.png").touch()
+    arguments = ["corpus", "-o", "out", TOKENIZED, *SMALL_MODEL, "--set=train.epochs=2"]
+    schedule = ["--cron", EVERY_TEN_SECONDS, "--timezone", "Asia/Shanghai"]
+    with Started("nnlm", "serve", *arguments, *schedule, cwd=folder) as serve:
+
+        def begun():
+            return [run for run in ui.runs_into(folder / "out") if run["start_time"]]
+
+        serve.run = serve.wait_for(begun)[0]
+        serve.deployment = ui.get(f"/deployments/{serve.run['deployment_id']}")
+        ui.post(f"/deployments/{serve.deployment['id']}/pause_deployment")
+        for run in ui.runs_into(folder / "out"):
+            if run["state_type"] == "SCHEDULED":
+                ui.cancel(run)
+        serve.wait_for(lambda: all(map(ui.final_state, begun())))
+        serve.folder = folder
+        yield serve
+        serve.process.terminate()
+        serve.finish()
+
+
+@pytest.fixture(scope="module")
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+        yield page
+        browser.close()
+
+
+def with_settings(deployment, **sections):
+    settings = deployment["parameters"]["settings"]
+    return {
+        name: value | sections.get(name, {})
+        if isinstance(value, dict)
+        else sections.get(name, value)
+        for name, value in settings.items()
+    }
+
+
+def test_a_local_run_is_quiet_and_shows_in_a_later_ui(local_run, ui):
+    output, said = local_run
+    progress = [line for line in said.partition("Read 3,000 records")[0].splitlines() if line]
+    assert all(re.match(r"\w+: (building|done)|  \w", line) for line in progress), said
+    (run,) = ui.runs_into(output)
+    assert run["state_type"] == "COMPLETED" and run["name"] == nnlm.load(output).published.id
+    states = {name: task["state_type"] for name, task in ui.tasks(run).items()}
+    assert states == dict.fromkeys(("tokenize", "documents", "vocab", "publish"), "COMPLETED")
+    assert any("Built vocab" in line["message"] for line in ui.logs(run))
+
+
+def test_a_schedule_fires_by_itself(ui, scheduled):
+    run = scheduled.run
+    assert run["auto_scheduled"] and ui.state(run)["type"] == "COMPLETED", scheduled.output
+    assert scheduled.deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Shanghai"
+    assert scheduled.deployment["global_concurrency_limit"]["limit"] == 1
+    assert nnlm.load(scheduled.folder / "out").has("report")
+
+    wait_for(lambda: ui.tasks(run).get("publish", {}).get("state_type") == "COMPLETED")
+    tasks = ui.tasks(run)
+    assert tasks.keys() == {"prepare", *STAGES, "publish"}
+    waits_for = {edge["id"] for edge in tasks["encode"]["task_inputs"]["wait_for"]}
+    assert waits_for == {tasks["tokenize"]["id"], tasks["vocab"]["id"]}
+    training = [line for line in ui.logs(run) if line["task_run_id"] == tasks["train"]["id"]]
+    assert any("validation perplexity" in line["message"] for line in training)
+
+
+def test_a_browser_finds_tasks_artifacts_and_the_form(ui, scheduled, page):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(f"{ui.url}/runs/flow-run/{scheduled.run['id']}?tab=TaskRuns")
+    expect(page.get_by_role("link", name="publish", exact=True)).to_be_visible()
+
+    keyed = {artifact["key"]: artifact["id"] for artifact in ui.artifacts(scheduled.run)}
+    shown = {
+        "corpus": f"{MARKUP.replace('www.', 'www' + chr(0x2060) + '.')}.png",
+        "perplexity": "Perplexity on test: ngram",
+        "neighbours-svd": "nearest",
+        "neighbours-nnlm": "nearest",
+        "summary": "Results in",
+        "loss-curve": "validation perplexity",
+    }
+    for key, text in shown.items():
+        page.goto(f"{ui.url}/artifacts/artifact/{keyed[f'nnlm-{key}']}")
+        expect(page.get_by_text(text).first).to_be_visible()
+    assert page.get_by_alt_text("Training loss").evaluate(
+        "i => i.decode().then(() => i.naturalWidth)"
+    )
+
+    page.goto(f"{ui.url}/deployments/deployment/{scheduled.deployment['id']}/run")
+    expect(page.get_by_text("Min Count").first).to_be_visible()
+    assert all(url.startswith((ui.url, "data:", "blob:")) for url in requested)
+
+
+def test_with_nothing_new_spark_does_not_start_and_a_busy_output_is_tried_again(ui, scheduled):
+    output = scheduled.folder / "out"
+    logs = set(output.glob("logs/*"))
+    with Store(Location.parse(output)).writing():
+        run = ui.start_run(scheduled.deployment)
+        wait_for(lambda: ui.tasks(run).get("prepare", {}).get("state_name") == "AwaitingRetry")
+    while not (state := ui.final_state(run)):
+        assert not scheduled.family("java")
+    assert state["type"] == "COMPLETED"
+    (log,) = set(output.glob("logs/*")) - logs
+    assert log.read_text().count("Reusing") == len(STAGES)
+
+
+def test_a_mistake_is_not_tried_again(ui, scheduled):
+    settings = with_settings(scheduled.deployment, input={"paths": [str(scheduled.folder / "no")]})
+    run = ui.start_run(scheduled.deployment, settings=settings)
+    state = wait_for(lambda: ui.final_state(run))
+    assert state["type"] == "FAILED" and "does not exist" in state["message"]
+    wait_for(lambda: ui.tasks(run).get("prepare", {}).get("state_type") == "FAILED")
+    assert ui.tasks(run)["prepare"]["run_count"] == 1
+
+
+def training_bar(ui, run):
+    bars = [artifact for artifact in ui.artifacts(run) if artifact["type"] == "progress"]
+    return [bar for bar in bars if bar["description"].startswith("train")]
+
+
+def test_cancelling_a_scheduled_run_stops_spark_and_every_rank(ui, scheduled):
+    settings = with_settings(scheduled.deployment, train={"epochs": 1_000_000, "processes": 2})
+    run = ui.start_run(scheduled.deployment, settings=settings)
+    wait_for(lambda: training_bar(ui, run))
+    assert len(scheduled.family("nnlm.neural.rank")) == 2 and scheduled.family("java")
+    ui.cancel(run)
+    assert wait_for(lambda: ui.final_state(run))["type"] == "CANCELLED"
+    wait_for(lambda: not scheduled.family("nnlm.neural.rank") and not scheduled.family("spark"))
+
+
+def test_cancelling_a_run_from_the_terminal(ui, build, tmp_path):
+    corpus, output = write_corpus(tmp_path / "text.txt"), tmp_path / "out"
+    build(corpus, "windows", out=output, model__context=4)
+    with Started("nnlm", "run", corpus, "-o", output, "--only=train", *ENDLESS_TRAINING) as command:
+        (run,) = command.wait_for(lambda: ui.runs_into(output))
+        command.wait_for(lambda: training_bar(ui, run))
+        assert not command.family("flows.server")
+        ui.cancel(run)
+        assert "Error: The run was cancelled" in command.finish(1)
+    assert ui.state(run)["type"] == "CANCELLED"
+
+
+def test_prefect_yaml_runs_on_a_work_pool(ui, build, tmp_path):
+    from prefect.workers.process import ProcessWorker
+
+    corpus, output = write_corpus(tmp_path / "text.txt"), tmp_path / "out"
+    build(corpus, "vocab", out=output)
+    declared = yaml.safe_load((ROOT / "prefect.yaml").read_text())
+    settings = declared["deployments"][0]["parameters"]["settings"]
+    settings |= {"input": {"paths": [str(corpus)]}, "output": str(output), "outputs": ["vocab"]}
+    (tmp_path / "prefect.yaml").write_text(yaml.safe_dump(declared))
+    template = ProcessWorker.get_default_base_job_template()
+    ui.post("/work_pools/", name="nnlm", type="process", base_job_template=template)
+    options = {"env": {"PREFECT_API_URL": f"{ui.url}/api"}, "cwd": tmp_path}
+    with Started("prefect", "--no-prompt", "deploy", "--all", **options) as deploy:
+        deploy.finish()
+    run = ui.start_run(ui.get("/deployments/name/nnlm/nightly"))
+    add_namesakes(tmp_path)
+    with Started("prefect", "worker", "start", "--pool=nnlm", **options) as worker:
+        assert worker.wait_for(lambda: ui.final_state(run))["type"] == "COMPLETED", worker.output
+
+
+def test_other_origins_cannot_use_the_server(ui):
+    ui.command.assert_listens_on_loopback_only()
+    stranger = "http://127.0.0.1:1"
+    with httpx.Client(base_url=f"{ui.url}/api", trust_env=False, timeout=120) as client:
+        for headers in ({"Origin": stranger}, {"Origin": "null"}, {"Host": "rebound.invalid"}):
+            assert client.post("/flows/", json={"name": "x"}, headers=headers).status_code == 403
+        own = client.post("/flows/count", headers={"Origin": ui.url})
+        assert own.is_success and "frame-ancestors 'none'" in own.headers["content-security-policy"]
+        assert client.get("/admin/settings").json()["server"]["analytics_enabled"] is False
+    events = f"{ui.url.replace('http', 'ws')}/api/events/in"
+    connect_from = partial(connect, events, proxy=None, open_timeout=120)
+    with connect_from(origin=ui.url) as admitted:
+        assert admitted.response.status_code == 101
+    with pytest.raises(InvalidStatus, match="403"), connect_from(origin=stranger):
+        pass
+
+
+def test_mistakes_in_serving_are_refused_at_once(tmp_path):
+    serve = ["serve", write_corpus(tmp_path / "text.txt"), "-o", tmp_path / "out"]
+    assert "not a cron schedule" in run_nnlm(*serve, "--cron=nightly", status=1)
+    assert "no time zone" in run_nnlm(*serve, "--cron=0 1 * * *", "--timezone=Mars", status=1)
+    assert "Set PREFECT_SERVER_API_AUTH_STRING" in run_nnlm("ui", "--host=0.0.0.0", status=1)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "another --port" in run_nnlm("ui", "--port", taken.getsockname()[1], status=1)
