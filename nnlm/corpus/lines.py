@@ -9,13 +9,12 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from nnlm.corpus.encodings import (
+    PROSE_CONFIDENCE,
     UTF8,
     as_utf8,
     detect_encoding,
     has_ascii_newlines,
     is_plain_ascii,
-    is_utf8,
-    sample_of,
 )
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.limits import check_record_size
@@ -88,11 +87,8 @@ def _encoding_at_start(file: SourceFile) -> str:
 
 
 def _encoding_of(block: bytes, file: SourceFile) -> str:
-    sample = sample_of(block)
-    if encoding := detect_encoding(sample):
+    if encoding := detect_encoding(block, PROSE_CONFIDENCE):
         return encoding
-    if b"\0" in sample and not file.named_format:
+    if not file.named_format:
         raise NotText
-    if is_utf8(sample):  # With many NULs, but its name says that it is text.
-        return UTF8
     raise UnreadableFile(UNKNOWN_ENCODING, "its encoding cannot be told; name it in input.encoding")

@@ -149,7 +149,7 @@ def test_past_the_budget_nothing_is_published(build, tmp_path):
         build(tmp_path / "in", "vocab", out=tmp_path / "out")
     assert nnlm.load(tmp_path / "out").published.folder == before.published.folder
     run = build(tmp_path / "in", "vocab", out=tmp_path / "out", input__error_budget=0.25)
-    assert facts(run)["dropped"] == {"unknown encoding": 50}
+    assert facts(run)["dropped"] == {"bad encoding": 50}
 
 
 @pytest.mark.parametrize(

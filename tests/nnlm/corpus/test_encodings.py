@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from nnlm.corpus.encodings import read_lines
+from nnlm.corpus.encodings import SAMPLE_BYTES, read_lines
 from nnlm.corpus.pieces import BLOCK_BYTES
 from nnlm.corpus.records import NotText, UnreadableFile
 from nnlm.corpus.settings import InputSettings
@@ -37,7 +37,7 @@ def test_utf16_without_a_byte_order_mark(tmp_path, encoding):
         ("好", "utf-8"),
         ("好", "utf-16"),
         ("He said “yes” in 北京.", "gbk"),
-        ("a\0b c\0d", "utf-8"),
+        ("one NUL\0in a line of plain English", "utf-8"),
         ("<meta charset=gbk>你好世界", "utf-8"),
     ],
 )
@@ -81,24 +81,22 @@ def test_a_stray_byte_in_a_chinese_encoding_garbles_nothing(tmp_path, encoding):
         expected = LINES * 3
         del expected[data[:at].count(b"\n")]
         assert read(file, encoding=encoding).texts == expected
-        try:
-            assert read(file).texts == expected
-        except UnreadableFile as error:
-            assert at < 1000
-            assert "input.encoding" in error.detail
+        texts, _, rejects = read(file)
+        assert texts == expected or (at < SAMPLE_BYTES and not texts)
+        assert len(texts) + len(rejects) == len(LINES) * 3
 
 
 @pytest.mark.parametrize(
     "data",
     [
         ("他說：「一二三，大人。」\n" * 50).encode("big5").replace(b"\n", b"\x81\x40\n"),
+        ("한국어 텍스트입니다. 오늘은 날씨가 좋습니다.\n" * 50).encode("euc_kr"),
         ("Москва столица России. Это большой город.\n" * 50).encode("cp1251"),
     ],
 )
-def test_another_encoding_is_refused_and_weighs_its_lines(tmp_path, data):
-    with pytest.raises(UnreadableFile, match=r"input\.encoding") as refusal:
-        read(save(tmp_path / "a.txt", data))
-    assert refusal.value.reject.records == 50
+def test_text_in_another_encoding_is_set_aside(tmp_path, data):
+    texts, _, rejects = read(save(tmp_path / "a.txt", data))
+    assert (texts, rejects) == ([], [(line, "bad encoding") for line in range(1, 51)])
 
 
 def test_western_letters_are_never_taken_for_chinese(tmp_path):
