@@ -9,7 +9,7 @@ from jobs.tokenizing.dedup import deduplicate
 from jobs.tokenizing.rejects import account_for_rejects, account_for_skipped
 from jobs.tokenizing.shelf import units_by_split
 from jobs.tokenizing.units import Unit
-from nnlm.corpus.manifest import MANIFEST_NAME, PartInfo, place_parts
+from nnlm.corpus.manifest import PartInfo, place_parts, write_manifest
 from nnlm.corpus.tally import DUPLICATE, Tally
 from nnlm.errors import NnlmError
 from nnlm.store.record import Facts
@@ -35,7 +35,7 @@ def build(work: Work) -> Facts:
         parts, documents = place_parts(distinct)
         tally.add(Tally(kept=-repeated_records, dropped=Counter({DUPLICATE: repeated_records})))
 
-    (work.folder / MANIFEST_NAME).write_json(list(map(vars, parts)))
+    write_manifest(parts, work.folder)
     (work.folder / RULES_NAME).write_json(asdict(sources.rules))
     return _file_facts(work, tally) | {
         "files_tokenized": files_tokenized,

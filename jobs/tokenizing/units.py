@@ -1,5 +1,6 @@
 """A unit is one large file or a pack of small ones: what is tokenized, shelved and reused whole."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -63,7 +64,7 @@ class Unit:
 
     def write(self, root: Location) -> None:
         fields = {"parts": list(map(vars, self.parts)), "tally": self.tally.as_json()}
-        (root / self.path / UNIT_NAME).write_json(vars(self) | fields)
+        (root / self.path / UNIT_NAME).write_bytes(json.dumps(vars(self) | fields).encode())
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:

@@ -1,6 +1,7 @@
 """The list of a corpus's parts, which places each part's documents in the whole."""
 
 import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -98,6 +99,11 @@ def place_parts(parts: list[PartInfo]) -> tuple[list[PartInfo], int]:
         part.segments[index] = segment._replace(first_doc_id=documents)
         documents, previous = documents + segment.docs, (source, split)
     return parts, documents
+
+
+def write_manifest(parts: list[PartInfo], folder: Location) -> None:
+    # Not indented: it has a row for each file, and only compact JSON is written at C's speed.
+    (folder / MANIFEST_NAME).write_bytes(json.dumps(list(map(vars, parts))).encode())
 
 
 def read_manifest(tokenized: Record) -> list[PartInfo]:

@@ -53,15 +53,17 @@ def raw_blocks(piece: Piece) -> Iterator[bytes]:
         if piece.file.compression and piece.file.size:
             yield from _expanded(stream, piece.file)
         else:
-            yield from _whole_lines(stream, piece.start, piece.end)
+            yield from _whole_lines(stream, piece)
 
 
-def _whole_lines(stream: IO[bytes], start: int, end: int | None) -> Iterator[bytes]:
+def _whole_lines(stream: IO[bytes], piece: Piece) -> Iterator[bytes]:
     """From just after the first newline at `start - 1` or later, through that at `end - 1`."""
+    file, start, end = piece
     position = max(start - 1, 0)
     stream.seek(position)
     begun = start == 0
-    while block := stream.read(BLOCK_BYTES):
+    size = min(BLOCK_BYTES, file.size + 1)  # A read allocates all that it asks for.
+    while block := stream.read(size):
         first = 0 if begun else block.find(b"\n") + 1
         last = 0 if end is None else block.find(b"\n", max(end - 1 - position, 0)) + 1
         begun = begun or first > 0
