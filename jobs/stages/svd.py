@@ -109,6 +109,11 @@ def _weigh_matrix(work: Work, counts: list[Location], margins: Margins) -> Matri
     task = partial(_weigh_file, svd, margins, contexts, folder, dtype)
     written = work.cluster.map(task, counts, step="weighing")
     cells = {file: count for files in written for file, count in files.items()}
+    if not any(cells.values()):
+        raise NnlmError(
+            "PPMI is zero everywhere: no word prefers any context, as when the corpus is one "
+            "document. Set svd.source = 'cooccur', or choose another svd.weighting."
+        )
     return Matrix(folder, list(cells), size, sum(cells.values()), dtype)
 
 

@@ -59,4 +59,5 @@ def weigh(counts: Block, svd: SvdSettings, margins: Margins, contexts: int) -> B
         return replace(counts, values=shares)
     expected = np.add.reduceat(counts.values, counts.offsets[:-1]) / margins.totals.sum()
     pmi = np.log(shares / spread(expected, counts.offsets))
+    pmi = pmi.round(12)  # Or a word exactly as likely as chance may come out just above zero.
     return replace(counts, values=pmi + (THINNED_PMI_SHIFT if svd.subsampled else 0)).positive()

@@ -100,3 +100,8 @@ def test_spread_over_tasks_it_gives_the_same_vectors(reduce, monkeypatch, tmp_pa
 def test_a_corpus_without_pairs_says_what_to_do(build):
     with pytest.raises(NnlmError, match="termdoc"):
         build("甲\n乙\n", "svd", **TOKENIZED)
+
+
+def test_ppmi_of_a_single_document_says_what_to_do(build):
+    with pytest.raises(NnlmError, match="one document"):
+        build("甲 乙 乙 丙 丙 丙 丁\n", "svd", svd__source="termdoc", **TOKENIZED)
