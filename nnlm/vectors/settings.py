@@ -8,7 +8,7 @@ from nnlm.section import Places, Section
 
 
 class SvdSettings(Section):
-    dim: int = Field(128, ge=1, le=4096)
+    dim: int = Field(default=128, ge=1, le=4096)
     """The length of a vector. Columns beyond the rank of a small matrix are zero."""
     source: Literal["cooccur", "termdoc"] = "cooccur"
     """The matrix to reduce: words by neighbouring words, or words by documents."""
@@ -16,12 +16,12 @@ class SvdSettings(Section):
     """What a cell holds: positive PMI, its share of the row, TF-IDF, or the count itself."""
     center: bool = False
     """Subtract each column's mean first, which makes the result a PCA."""
-    power: float = Field(0.25, ge=0, le=1)
+    power: float = Field(default=0.25, ge=0, le=1)
     """Vectors are the left factor times the singular values to this power. 1 is classic LSA."""
-    subsample: float = Field(2e-5, ge=0, le=1)
+    subsample: float = Field(default=2e-5, ge=0, le=1)
     """For PPMI of co-occurrences, words that make up more than this share of the text are thinned
     before pairs are counted, as in word2vec. 0 gives the plain PPMI of the `cooccur` table."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Chooses the occurrences that subsampling drops."""
 
     @property
