@@ -1,9 +1,6 @@
 """The Prefect flow: a task for each stage, and one that publishes."""
 
 import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
@@ -16,6 +13,7 @@ from prefect.states import Cancelled
 
 from flows.artifacts import show_outcome, show_stage
 from flows.watcher import FlowWatcher
+from jobs.command import end_with_parent
 from jobs.console import ConsoleWatcher
 from jobs.failures import explain_os_error, full_disk
 from jobs.pipeline import Outcome, Pipeline
@@ -30,7 +28,8 @@ RETRY_SECONDS = [10.0, 60.0, 300.0]
 @flow(name=FLOW_NAME, persist_result=False)
 def build(settings: Settings) -> None:
     """Raw text to vocabulary, counts, language models and word vectors."""
-    _end_with_runner()
+    if multiprocessing.parent_process():  # The runner of `nnlm serve`.
+        end_with_parent()
     with ExitStack() as stack:
         console = stack.enter_context(closing(ConsoleWatcher()))
 
@@ -106,14 +105,3 @@ def _task(name: str, summary: str, work: Callable[[], Any], retry_seconds: list[
 def _may_pass(task: Any, task_run: Any, state: State) -> bool:
     error = explain_os_error(state.data) if isinstance(state.data, OSError) else state.data
     return isinstance(error, TransientError) and not full_disk(str(error))
-
-
-def _end_with_runner() -> None:
-    """A killed `nnlm serve` would leave this run going, with nobody to cancel it."""
-
-    def watch(runner: multiprocessing.process.BaseProcess) -> None:
-        runner.join()
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    if runner := multiprocessing.parent_process():
-        threading.Thread(target=watch, args=(runner,), daemon=True).start()

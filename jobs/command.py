@@ -1,7 +1,10 @@
 """What `nnlm run`, `nnlm job` and spark-submit share: their arguments, and how they end."""
 
+import os
 import signal
 import sys
+import threading
+import time
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -58,6 +61,18 @@ def job(
     with closing(ConsoleWatcher()) as watcher:
         outcome = Pipeline(settings, watcher).run()
     print(summarize(outcome))
+
+
+def end_with_parent() -> None:
+    """For a run that another process started, and that nobody could stop once that is gone."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def run_app(app: typer.Typer) -> None:

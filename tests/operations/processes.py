@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,6 +22,7 @@ from tests.references import as_text, zipf_sentences
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 PATIENCE_SECONDS = 400
+PROGRESS = re.compile(r"\w+: (building|done)|  [\w .]+: [\d,]+ of [\d,]+ ")
 TOKENIZED = "--set=text.tokenizer=whitespace"
 SMALL_MODEL = [
     f"--set={setting}"

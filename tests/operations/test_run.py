@@ -8,6 +8,8 @@ import pytest
 import nnlm
 from tests.operations.processes import (
     ENDLESS_TRAINING,
+    PROGRESS,
+    ROOT,
     TOKENIZED,
     Started,
     free_ports,
@@ -41,10 +43,20 @@ def test_a_signal_leaves_no_process_and_the_next_run_resumes(
     assert "tokenize" not in resumed.outcome.built
 
 
+def test_killing_spark_submit_ends_its_driver_and_ranks(build, tmp_path):
+    corpus, output = write_corpus(tmp_path / "text.txt"), tmp_path / "out"
+    build(corpus, "windows", out=output, text__tokenizer="whitespace", model__context=4)
+    arguments = [corpus, "-o", output, "--only=train", TOKENIZED, *ENDLESS_TRAINING]
+    with Started("spark-submit", ROOT / "jobs/submit.py", *arguments) as job:
+        job.wait_for(lambda: is_training(output))
+        job.process.kill()
+        job.finish(-signal.SIGKILL)
+
+
 def test_a_failure_is_one_message(tmp_path):
     arguments = [write_corpus(tmp_path / "text.txt"), "-o", tmp_path / "out", TOKENIZED]
     said = run_nnlm("run", *arguments, "--set=vocab.min_count=999999", status=1).splitlines()
-    message, log = [line for line in said if ": building" not in line and ": done" not in line]
+    message, log = [line for line in said if not PROGRESS.match(line)]
     assert message.startswith("Error: ") and "min_count" in message
     assert log.startswith("The log is ")
     with pytest.raises(nnlm.NnlmError, match="no finished run"):

@@ -1,6 +1,5 @@
 """A real Prefect server: schedules, the UI in a browser, cancelling, and who may talk to it."""
 
-import re
 import socket
 from functools import partial
 
@@ -19,6 +18,7 @@ from nnlm.store.store import Store
 from tests.operations.processes import (
     ENDLESS_TRAINING,
     PATIENCE_SECONDS,
+    PROGRESS,
     ROOT,
     SMALL_MODEL,
     TOKENIZED,
@@ -99,7 +99,7 @@ def with_settings(deployment, **sections):
 def test_a_local_run_is_quiet_and_shows_in_a_later_ui(local_run, ui):
     output, said = local_run
     progress = [line for line in said.partition("Read 3,000 records")[0].splitlines() if line]
-    assert all(re.match(r"\w+: (building|done)|  \w", line) for line in progress), said
+    assert all(map(PROGRESS.match, progress)), said
     (run,) = ui.runs_into(output)
     assert run["state_type"] == "COMPLETED" and run["name"] == nnlm.load(output).published.id
     states = {name: task["state_type"] for name, task in ui.tasks(run).items()}
