@@ -31,7 +31,7 @@ from nnlm.neural.windows import list_blocks
 from nnlm.progress import unwatched
 from nnlm.store.location import Location
 from nnlm.store.runs import open_run
-from nnlm.store.tables import part_name
+from nnlm.store.tables import part_name, read_parquet
 
 AGREEMENT = 0.005
 
@@ -102,10 +102,13 @@ def run_scaling(job: Job, options: argparse.Namespace) -> None:
     for ranks in (1, 2):
         # Ranks share out the cores that their parent may use.
         os.sched_setaffinity(0, cores[:ranks])
-        settings = {"batch_size": options.batches[0] * ranks, "max_minutes": options.seconds / 60}
-        unvalidated = job.model_copy(update={"shards": job.shards | {"valid": {}}})
-        facts = ours(varied(unvalidated, processes=ranks, device="cpu", **settings))
-        speeds.append(report(f"{ranks=}", facts)["tokens_per_second"])
+        settings = {"batch_size": options.batches[0] * ranks, "epochs": 1}
+        trial = varied(first_blocks(job, 8 * ranks), processes=ranks, device="cpu", **settings)
+        ours(trial)
+        # From the curve's first point on, which leaves out the loading of kernels and text.
+        first, *_, last = read_parquet(trial.folder / "loss.parquet").to_pylist()
+        speeds.append((last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"]))
+        report(f"{ranks=}", {"tokens_per_second": speeds[-1]})
     print(f"two ranks: {speeds[1] / speeds[0]:.2f}x")
 
 

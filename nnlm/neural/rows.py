@@ -27,7 +27,7 @@ class RowOptimizer:
         if self._sums is not None:
             self.step_in_fixed_shapes(ids, gradients, rate, scale, self._sums)
             return
-        arrays = (t.numpy() for t in (self.weight, self.energy, ids, gradients.float()))
+        arrays = (t.numpy() for t in (self.weight, self.energy, ids, gradients))
         step_rows(*arrays, (rate.item(), scale, MEMORY, FLOOR, self.adaptive))
 
     def step_in_fixed_shapes(
@@ -37,7 +37,7 @@ class RowOptimizer:
 
         Each repeat of an id computes and writes the same new row.
         """
-        summed = sums.index_add_(0, ids, gradients.float(), alpha=scale)[ids]
+        summed = sums.index_add_(0, ids, gradients, alpha=scale)[ids]
         sums.index_fill_(0, ids, 0)
         stride = rate.expand(len(ids))
         if self.adaptive:

@@ -84,10 +84,11 @@ class Stepper:
 
     def _update_tables(self) -> None:
         own = [part for table, _ in self._tables.values() for part in table.take_gradients()]
-        everyone = (part.flatten(0, 1) for part in self.team.gather(own))
+        everyone = iter(self.team.gather(own))
         rate = self._rate if self._plan.plain_sgd else self._rate * ROW_RATE_FACTOR
         for _, rows in self._tables.values():
-            rows.step(next(everyone), next(everyone), rate, 1 / self.team.size)
+            ids, gradients = next(everyone).flatten(), next(everyone).float().flatten(0, 1)
+            rows.step(ids, gradients, rate, 1 / self.team.size)
 
     def _precision(self) -> AbstractContextManager[object]:
         if not self.bfloat16:
