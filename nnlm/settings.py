@@ -35,13 +35,13 @@ class SparkSettings(Section):
     """Where Spark runs. By default on this machine's cores, or where spark-submit was told."""
     conf: dict[str, str | int | float | bool] = {}
     """Any of Spark's own settings, by its full name."""
-    task_memory_mb: int = Field(1024, ge=1)
+    task_memory_mb: int = Field(default=1024, ge=1)
     """About the most memory that a task's data takes. A larger corpus makes more tasks."""
-    partitions: int = Field(1, ge=1)
+    partitions: int = Field(default=1, ge=1)
     """The fewest tasks into which counting is split. No table depends on it."""
     environment: Place | None = None
     """An archive from `nnlm pack`, for executors that do not have nnlm installed."""
-    training_ranks: int = Field(0, ge=0)
+    training_ranks: int = Field(default=0, ge=0)
     """Train in this many barrier tasks on the executors. With 0, train where the run started."""
 
     @field_validator("conf")
@@ -56,13 +56,13 @@ class SparkSettings(Section):
 
 
 class GateSettings(Section):
-    max_perplexity: float | None = Field(None, gt=1)
+    max_perplexity: float | None = Field(default=None, gt=1)
     """Refuse to publish a run whose best model has a higher perplexity on the held-out text."""
-    max_oov_rate: float | None = Field(None, ge=0, le=1)
+    max_oov_rate: float | None = Field(default=None, ge=0, le=1)
     """Refuse a run that does not know a larger share of the held-out text's words."""
-    min_vector_score: float | None = Field(None, le=1)
+    min_vector_score: float | None = Field(default=None, le=1)
     """Refuse a run whose vectors score less on any of the evaluation files."""
-    max_regression: float | None = Field(None, ge=0)
+    max_regression: float | None = Field(default=None, ge=0)
     """Refuse a run that is worse than the latest by more than this share, such as 0.05, in a
     perplexity, the rate of unknown words or a vector score."""
 

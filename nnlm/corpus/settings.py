@@ -19,19 +19,19 @@ class InputSettings(Section):
     """Validation text. Giving this or `test` turns `holdout` off."""
     test: Places = []
     """Test text."""
-    holdout: float = Field(0.02, ge=0, lt=0.5)
+    holdout: float = Field(default=0.02, ge=0, lt=0.5)
     """The share of the text set aside for each of valid and test, up to about 100,000 tokens."""
     document: Literal["line", "file"] = "line"
     """What one document is in a plain text file."""
     format: str | None = None
     """`text`, `jsonl`, `json`, `csv`, `tsv` or `parquet`. By default the extension tells."""
-    text_field: Annotated[list[str], OneOrMore] = Field(["text"], min_length=1)
+    text_field: Annotated[list[str], OneOrMore] = Field(default=["text"], min_length=1)
     """The field or column that holds the text, such as `body.text`. Several are joined as lines."""
     encoding: str | None = None
     """The encoding of every input file. By default each file's is detected."""
     dedup: bool | Literal["documents", "sentences"] = False
     """Keep only the first of equal documents or sentences. `true` means documents."""
-    error_budget: float = Field(0.01, ge=0, le=1)
+    error_budget: float = Field(default=0.01, ge=0, le=1)
     """The share of records that may be damaged before the run fails. Above 0, ten may be too."""
 
     @field_validator("format")
@@ -55,10 +55,10 @@ class InputSettings(Section):
 
 
 class VocabSettings(Section):
-    min_count: int | None = Field(None, ge=1)
+    min_count: int | None = Field(default=None, ge=1)
     """Rarer words become `<unk>`. By default 1 below 10,000 tokens, 2 below 500,000, 3 below five
     million, and 5 from there on."""
-    max_size: int = Field(200_000, ge=0)
+    max_size: int = Field(default=200_000, ge=0)
     """The most words to keep, beside the three special tokens. 0 for no cap."""
     file: Place | None = None
     """A fixed word list, one on each line, or an earlier run's `vocab` folder. Ids follow its

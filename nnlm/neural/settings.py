@@ -19,11 +19,11 @@ NOT_IN_RECIPE = (
 class ModelSettings(Section):
     preset: Literal["default", "bengio", "tutorial"] = "default"
     """`default` is the best that we found; `bengio` and `tutorial` are the classic forms."""
-    context: int | None = Field(None, ge=1, le=1024)
+    context: int | None = Field(default=None, ge=1, le=1024)
     """How many tokens before a word the model sees. By default the preset decides."""
-    embedding_dim: int | None = Field(None, ge=1)
+    embedding_dim: int | None = Field(default=None, ge=1)
     """The length of a word's vector. By default the preset and the corpus size decide."""
-    hidden_dim: int | None = Field(None, ge=1)
+    hidden_dim: int | None = Field(default=None, ge=1)
     """The width of the hidden layer. By default the preset and the corpus size decide."""
     direct: bool = False
     """With the `bengio` preset, add the paper's direct connections from context to output."""
@@ -38,29 +38,29 @@ class ModelSettings(Section):
 
 
 class TrainSettings(Section):
-    epochs: int | None = Field(None, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
     """Passes over the text. By default the preset and the corpus size decide."""
-    batch_size: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1)
     """Tokens per step, over all processes together. By default it suits corpus and device."""
-    learning_rate: float | None = Field(None, gt=0)
+    learning_rate: float | None = Field(default=None, gt=0)
     """The peak learning rate. By default the preset and the batch size decide."""
-    dropout: float | None = Field(None, ge=0, lt=1)
+    dropout: float | None = Field(default=None, ge=0, lt=1)
     """The share of activations dropped in training. By default it grows with the epochs."""
-    candidates: int | None = Field(None, ge=2)
+    candidates: int | None = Field(default=None, ge=2)
     """Words in each step's sampled softmax. The vocabulary's size or more gives the full one."""
-    max_minutes: float | None = Field(None, gt=0)
+    max_minutes: float | None = Field(default=None, gt=0)
     """A time budget. The learning rate falls faster if needed, so the model is finished in time."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(default=0, ge=0)
     """Decides the first weights, the order of the text and all sampling."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes the GPUs where there are any."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` multiplies in bfloat16 where the hardware does. Weights are always float32."""
-    processes: int | None = Field(None, ge=1)
+    processes: int | None = Field(default=None, ge=1)
     """Training processes on each machine. By default one per GPU, or as suits the CPU."""
     torchrun: list[str] = []
     """Arguments for `torchrun`, to train across machines with this one as the first node."""
     warm_start: Place | None = None
     """An earlier output or run whose weights training starts from, matching words by token."""
-    checkpoint_minutes: float = Field(5.0, ge=0)
+    checkpoint_minutes: float = Field(default=5.0, ge=0)
     """The time between checkpoints, from which a stopped run resumes."""

@@ -8,11 +8,11 @@ from nnlm.section import Section
 
 
 class NgramSettings(Section):
-    order: int = Field(3, ge=1, le=16)
+    order: int = Field(default=3, ge=1, le=16)
     """The longest n-gram to count and to model."""
     smoothing: Literal["kneser-ney", "add-k", "mle"] = "kneser-ney"
     """`kneser-ney` is the interpolated, modified form that KenLM estimates."""
-    k: float = Field(1.0, gt=0)
+    k: float = Field(default=1.0, gt=0)
     """What `add-k` adds to each count."""
     prune: list[NonNegativeInt] = []
     """Per order, leave out n-grams seen this often or less, as in `[0, 0, 1]`. The last value
