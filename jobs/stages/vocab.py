@@ -23,7 +23,7 @@ from nnlm.store.tables import as_numpy, part_name, table_from_blocks, table_to_b
 if TYPE_CHECKING:
     from pyspark import Broadcast
 
-MEMORY_PER_TOKEN = 8
+MEMORY_PER_TOKEN = 32
 # Tasks count sentences and documents under this token, which no text can hold.
 SENTENCE_ROW = " "
 
