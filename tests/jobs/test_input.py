@@ -133,7 +133,7 @@ def test_bad_records_are_listed_by_file_and_line(build, tmp_path):
 
 def test_nothing_of_a_corrupt_file_is_used(build, clean, tmp_path):
     save(tmp_path / "a.txt", as_text(LINES))
-    data = bytearray(gzip.compress(b"\xff\n" + as_text(padded(lines_of(1000))).encode()))
+    data = bytearray(gzip.compress(b"a\xff\n" + as_text(padded(lines_of(1000))).encode()))
     data[-6] ^= 1  # The checksum, which is only read after all the text.
     save(tmp_path / "b.txt.gz", bytes(data))
     run = build(tmp_path, "vocab", input__error_budget=0.1, spark__task_memory_mb=4)

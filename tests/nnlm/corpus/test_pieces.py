@@ -55,8 +55,7 @@ def test_any_pieces_and_blocks_give_the_same_records(tmp_path, monkeypatch, name
             with monkeypatch.context() as patch:
                 patch.setattr(pieces, "BLOCK_BYTES", draw.choice([1, 3, 50, 1000]))
                 assert read(file, piece_bytes=piece_bytes, encoding=encoding) == whole
-            if seed % 3 or encoding == "utf-8":
-                assert read(file, piece_bytes=piece_bytes) == whole
+            assert read(file, piece_bytes=piece_bytes) == read(file)
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "a.parquet", *(f"a.txt{end}" for end in COMPRESSORS)])
