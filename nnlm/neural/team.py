@@ -1,9 +1,7 @@
 """The ranks that train one model together, and the few ways in which they talk."""
 
 import os
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -62,22 +60,10 @@ def join_team(device_setting: str) -> Team:
     # NCCL refuses two ranks on one card.
     own_card = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) <= torch.cuda.device_count()
     backend = "nccl" if device.type == "cuda" and own_card else "gloo"
-    if backend == "gloo":
-        _stop_preempting()
     dist.init_process_group(
         backend, os.environ.get(RENDEZVOUS_VARIABLE, "env://"), rank=rank, world_size=size
     )
     return Team(device, rank, size, backend)
-
-
-def _stop_preempting() -> None:
-    """Keep the threads started from now on from taking a busy core the moment that they wake.
-
-    gloo's network thread would displace the thread whose lock it needs, and spin for milliseconds.
-    """
-    if sys.platform == "linux":
-        with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def _pick_device(setting: str) -> torch.device:
