@@ -18,7 +18,9 @@ from nnlm.compiled import kernel
 from nnlm.neural.windows import RUN_LENGTH, Block, read_block
 from nnlm.special import EOS, FIRST_WORD
 
-COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.6, 0.3
+COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.33
+# A frequent word's own row is well trained: at this frequency it borrows half as much.
+WELL_TRAINED = 1e-4
 HALF_WINDOW = 10
 # As in word2vec, a word more frequent than this is mostly passed over, which widens the window.
 SUBSAMPLING = 1e-5
@@ -29,11 +31,12 @@ HAN = regex.compile(r"\p{Han}")
 def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block]) -> Tensor:
     """A vector of length 1 for each row of `table`. `blocks` hold the training text."""
     counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
+    need = (WELL_TRAINED / (WELL_TRAINED + counts / counts.sum()))[:, None]
     own = _whiten(table, counts, power=0)
     company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=0.8)
-    vectors = _whiten(own + COMPANY_WEIGHT * company, counts, power=0.5)
+    vectors = _whiten(own + COMPANY_WEIGHT * need * company, counts, power=0.2)
     kin = sum_kin(vectors * counts.log()[:, None], vocab["token"].to_pylist())
-    return normalize(vectors + CHARACTER_WEIGHT * normalize(kin))
+    return normalize(vectors + CHARACTER_WEIGHT * need * normalize(kin))
 
 
 def _whiten(vectors: Tensor, counts: Tensor, power: float) -> Tensor:
