@@ -19,7 +19,7 @@ from nnlm.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from pyspark import Broadcast
 
-MEMORY_PER_CELL = 80
+MEMORY_PER_CELL = 112
 
 
 def build(work: Work) -> Facts:
