@@ -58,7 +58,7 @@ def write_run(
         else:
             for file in records[stage].files:
                 _link(folder / name / file, records[stage].folder / file)
-    stages = {
+    stages: dict[str, dict[str, Any]] = {
         stage: {
             "build": record.folder.name,
             "link": links.get(stage),
