@@ -75,7 +75,7 @@ class Network(nn.Module):
     def log_probs(self, ids: Tensor, wanted: Tensor) -> Tensor:
         """The exact log probabilities of the targets where `wanted` [P, L] is true."""
         keep, bias = wanted.flatten(), self.bias.weight[:, 0]
-        reading = Reading(*(part if part is None else part[keep] for part in self.read(ids)))
+        reading = Reading._make(part if part is None else part[keep] for part in self.read(ids))
         scores = (reading.queries * reading.target_rows).sum(1)
         scores += bias[ids[:, self.shape.context :][wanted]]
         normalisers = log_normalisers(reading.queries, self.output_table.weight, bias)
