@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 from contextlib import ExitStack, suppress
 
 import pyarrow.fs
@@ -93,3 +94,9 @@ def stack(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("stack")) as stack:
         stack.start_spark()
         yield stack
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_hear_ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and their children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
