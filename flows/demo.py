@@ -8,7 +8,8 @@ from pathlib import Path
 from nnlm.errors import NnlmError
 
 WORDS = ("北京", "经济", "足球", "高兴")
-SETTINGS = ("train.epochs=4", "model.hidden_dim=128", "train.candidates=512")
+# A short training, in which words seen fewer than five times would get poor vectors.
+SETTINGS = ("vocab.min_count=5", "train.epochs=4", "model.hidden_dim=128", "train.candidates=512")
 _TAG_OR_SPACE = re.compile(r"/[A-Za-z]+(?: +|$)", re.MULTILINE)
 
 
