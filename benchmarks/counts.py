@@ -113,7 +113,8 @@ def _score(text: Path, doubled: Path, work: Path) -> None:
 
     with tempfile.TemporaryDirectory(dir=work) as out:
         unseen = Path(out, "unseen.txt")
-        unseen.write_bytes(doubled.read_bytes()[text.stat().st_size :])
+        lines = doubled.read_bytes().splitlines(keepends=True)
+        unseen.write_bytes(b"".join(lines[len(lines) // 2 :]))
         measure(nnlm_job(text, Path(out, "out"), "arpa", *TOKENIZED))
         run, config = nnlm.load(Path(out, "out")), kenlm.Config()
         run.score(["我"])
