@@ -11,15 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.errors import NnlmError
-from nnlm.scoring import DEFAULT_MIX_WEIGHT, MODELS, MixScorer, Perplexity, Scorer
+from nnlm.scoring import DEFAULT_MIX_WEIGHT, LONGEST_CONTEXT, MODELS, MixScorer, Perplexity, Scorer
 from nnlm.sentences import Sentences
 from nnlm.spans import spread
 from nnlm.special import BOS, UNK
 from nnlm.store.tables import as_numpy
 from nnlm.tables import Tables
 
-# No model looks further back than this.
-LONGEST_CONTEXT = 1024
 LINES_PER_BATCH = 100_000
 
 

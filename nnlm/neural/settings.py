@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from nnlm.scoring import LONGEST_CONTEXT
 from nnlm.section import Place, Section
 
 # These say where training runs or starts, so changing them leaves a finished model current.
@@ -19,7 +20,7 @@ NOT_IN_RECIPE = (
 class ModelSettings(Section):
     preset: Literal["default", "bengio", "tutorial"] = "default"
     """`default` is the best that we found; `bengio` and `tutorial` are the classic forms."""
-    context: int | None = Field(default=None, ge=1, le=1024)
+    context: int | None = Field(default=None, ge=1, le=LONGEST_CONTEXT)
     """How many tokens before a word the model sees. By default the preset decides."""
     embedding_dim: int | None = Field(default=None, ge=1)
     """The length of a word's vector. By default the preset and the corpus size decide."""
