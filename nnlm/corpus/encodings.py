@@ -9,10 +9,13 @@ from nnlm.store.location import Location
 
 UTF8 = "utf-8"
 CANDIDATES = ("ascii", UTF8, "gb18030", "big5hkscs", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-SAMPLE_BYTES = 1024
+SAMPLE_BYTES, SAMPLED_SPAN = 1024, 32 << 10
 # The Chinese encodings decode nearly anything, so a full sample of prose must also read as Chinese.
 PROSE_CONFIDENCE = 0.15
 _TELLING_BYTE = re.compile(rb"[^\x01-\x7f]")
+# Addresses and numbers between the words of a table would drown them out. The first byte stays, as
+# it may end a character, and the rest go in fours, which leaves UTF-16 and UTF-32 in step.
+_ASCII_RUN = re.compile(rb"(?s)([\x01-\x7f])(?<=[\x80-\xff].)(?:[\x01-\x7f]{4})+")
 # A lone surrogate marks damage: it survives as bytes that are not UTF-8, and so spoils its line.
 codecs.register_error("nnlm-damage", lambda error: ("\udc00", error.end))
 
@@ -27,11 +30,12 @@ def detect_encoding(data: bytes, least_confidence: float = 0) -> str | None:
 
     telling = _TELLING_BYTE.search(data)
     start = max(telling.start() - 64, 0) & ~3 if telling else 0  # On a UTF-16 or UTF-32 boundary.
-    sample = data[start : start + SAMPLE_BYTES]
+    span = data[start : start + SAMPLED_SPAN]
+    sample = b"".join(_ASCII_RUN.split(span))[:SAMPLE_BYTES]
     found = chardet.detect(
         sample, include_encodings=CANDIDATES, no_match_encoding=UTF8, compat_names=False
     )
-    is_weak = found["confidence"] < least_confidence * len(sample) / SAMPLE_BYTES
+    is_weak = found["confidence"] < least_confidence * min(len(span) / SAMPLE_BYTES, 1)
     return UTF8 if is_weak or found["encoding"] == "ascii" else found["encoding"]
 
 

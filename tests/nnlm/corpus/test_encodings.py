@@ -52,6 +52,13 @@ def test_the_encoding_is_found_after_much_ascii(tmp_path, piece_bytes):
     assert read(file, piece_bytes=piece_bytes).texts == lines
 
 
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_a_few_words_among_addresses_and_numbers(tmp_path, encoding):
+    address = "2023-01-09 08:30,https://example.com/" + "a1b2c3/" * 20
+    lines = [f"{number},{address},{line[:5]}" for number, line in enumerate(LINES)]
+    assert read(save(tmp_path / "a.txt", as_text(lines).encode(encoding))).texts == lines
+
+
 @pytest.mark.parametrize("count", [3, 60])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk", "big5"])
 def test_a_last_character_cut_in_half_costs_its_line(tmp_path, encoding, count):
