@@ -24,6 +24,7 @@ from benchmarks.neural_baseline import train_baseline
 from jobs.ranks import run_ranks
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
 from nnlm.neural.loader import Loader
+from nnlm.neural.plan import make_plan
 from nnlm.neural.settings import ModelSettings, TrainSettings
 from nnlm.neural.team import join_team
 from nnlm.neural.weights import load_network
@@ -34,6 +35,7 @@ from nnlm.store.runs import open_run
 from nnlm.store.tables import part_name, read_parquet
 
 AGREEMENT = 0.005
+SCALING_ROUNDS = 3
 
 
 def job_of(output: str, work: Location) -> Job:
@@ -56,9 +58,14 @@ def varied(job: Job, **settings: Any) -> Job:
 
 
 def first_blocks(job: Job, count: int) -> Job:
-    """The same job on the start of its text, without validation."""
+    """The same network on the start of its text, without validation."""
+    plan = make_plan(job.model, job.train, vocab_size=0, tokens=job.tokens)
     name, blocks = next(iter(job.shards["train"].items()))
-    return job.model_copy(update={"shards": {"train": {name: blocks[:count]}, "valid": {}}})
+    changes = {
+        "shards": {"train": {name: blocks[:count]}, "valid": {}},
+        "model": ModelSettings(hidden_dim=plan.shape.hidden_dim),
+    }
+    return varied(job.model_copy(update=changes), candidates=plan.candidates)
 
 
 def ours(job: Job) -> dict[str, Any]:
@@ -98,8 +105,9 @@ def run_ours(job: Job, options: argparse.Namespace) -> float:
 
 
 def run_scaling(job: Job, options: argparse.Namespace) -> None:
+    """The two take turns, since the machine's speed drifts."""
     cores, speeds = sorted(os.sched_getaffinity(0)), []
-    for ranks in (1, 2):
+    for ranks in (1, 2) * SCALING_ROUNDS:
         # Ranks share out the cores that their parent may use.
         os.sched_setaffinity(0, cores[:ranks])
         settings = {"batch_size": options.batches[0] * ranks, "epochs": 1}
@@ -109,7 +117,7 @@ def run_scaling(job: Job, options: argparse.Namespace) -> None:
         first, *_, last = read_parquet(trial.folder / "loss.parquet").to_pylist()
         speeds.append((last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"]))
         report(f"{ranks=}", {"tokens_per_second": speeds[-1]})
-    print(f"two ranks: {speeds[1] / speeds[0]:.2f}x")
+    print(f"two ranks: {sum(speeds[1::2]) / sum(speeds[::2]):.2f}x")
 
 
 def run_gpu_checks(job: Job, options: argparse.Namespace) -> None:

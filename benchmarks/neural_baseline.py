@@ -1,5 +1,6 @@
 """The plain PyTorch way to train our network: dense embeddings, adaptive softmax, fused AdamW."""
 
+import ctypes
 import itertools
 import math
 import time
@@ -12,7 +13,6 @@ from nnlm.neural.job import Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.network import build_network
 from nnlm.neural.plan import Plan, make_plan
-from nnlm.neural.rank import keep_freed_memory
 from nnlm.neural.step import has_fast_bfloat16
 from nnlm.neural.team import Team, join_team
 from nnlm.neural.windows import list_blocks
@@ -45,7 +45,7 @@ class Baseline(nn.Module):
 
 def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> dict[str, float]:
     """In bfloat16 where that is faster, and compiled on a GPU. The rate falls with the clock."""
-    keep_freed_memory()
+    _never_return_memory()
     team = join_team(job.train.device)
     counts = torch.tensor(read_parquet(job.vocab)["count"].to_numpy(), dtype=torch.float64)
     plan = make_plan(job.model, job.train, vocab_size=len(counts), tokens=job.tokens)
@@ -76,6 +76,13 @@ def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> di
         "tokens_per_second": tokens / seconds,
         "perplexity": _perplexity(model, _loader(job, plan, team, "valid")),
     }
+
+
+def _never_return_memory() -> None:
+    """Or glibc would map the dense gradients anew in each step, which halves the speed."""
+    trim_threshold, most_mappings = -1, -4
+    ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+    ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
 def _loader(job: Job, plan: Plan, team: Team, split: str) -> Loader:

@@ -6,10 +6,20 @@ The tensor forms, which a GPU runs, are in `rows` and `repeats`. Tests hold each
 import numba
 import numpy as np
 
+from nnlm.compiled import inline
+
 # Sums may be reordered, which lets them be vectorised. Infinities and NaNs keep their meaning.
 _summing_kernel = numba.njit(
     cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
 )
+
+
+@inline
+def _widened(value: np.float32 | np.uint16) -> np.float32:
+    """numpy has no bfloat16, so such a number comes as its bits: the upper half of a float32's."""
+    if isinstance(value, np.uint16):
+        return np.uint32(np.uint32(value) << 16).view(np.float32)
+    return value
 
 
 @_summing_kernel
@@ -35,7 +45,7 @@ def step_rows(
             continue
         while place >= 0:
             for column in range(width):
-                summed[column] += gradients[place, column]
+                summed[column] += _widened(gradients[place, column])
             place = following[place]
         squares = np.float32(0)
         for column in range(width):

@@ -25,8 +25,10 @@ class RowOptimizer:
     def step(self, ids: Tensor, gradients: Tensor, rate: Tensor, scale: float) -> None:
         """Descend along `scale` times the sum of each id's gradients."""
         if self._sums is not None:
-            self.step_in_fixed_shapes(ids, gradients, rate, scale, self._sums)
+            self.step_in_fixed_shapes(ids, gradients.float(), rate, scale, self._sums)
             return
+        if gradients.dtype == torch.bfloat16:
+            gradients = gradients.view(torch.uint16)
         arrays = (t.numpy() for t in (self.weight, self.energy, ids, gradients))
         step_rows(*arrays, (rate.item(), scale, MEMORY, FLOOR, self.adaptive))
 

@@ -1,7 +1,7 @@
 """One training step, the same for one rank or many, on a CPU or a GPU.
 
 DDP averages the gradients of the dense layers. The tables' gradients travel as (id, row) pairs in
-one all-gather of fixed size, which both gloo and NCCL can do and a CUDA graph can hold.
+messages of fixed size, which both gloo and NCCL can send and a CUDA graph can hold.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -87,7 +87,7 @@ class Stepper:
         everyone = iter(self.team.gather(own))
         rate = self._rate if self._plan.plain_sgd else self._rate * ROW_RATE_FACTOR
         for _, rows in self._tables.values():
-            ids, gradients = next(everyone).flatten(), next(everyone).float().flatten(0, 1)
+            ids, gradients = next(everyone).flatten(), next(everyone).flatten(0, 1)
             rows.step(ids, gradients, rate, 1 / self.team.size)
 
     def _precision(self) -> AbstractContextManager[object]:

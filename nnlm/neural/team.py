@@ -32,19 +32,20 @@ class Team:
         return values.tolist()
 
     def gather(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        """Each tensor of all ranks as [ranks, *shape], in one collective of fixed size."""
+        """Each tensor of all ranks as [ranks, *shape], in one message of fixed size from each."""
         if not self.backend:
             return [tensor[None] for tensor in tensors]
         # Wide types go first, so that every part starts at a multiple of its element size.
         order = sorted(range(len(tensors)), key=lambda index: -tensors[index].itemsize)
         parts = [tensors[index].flatten().view(torch.uint8) for index in order]
         padding = parts[0].new_zeros(-sum(map(len, parts)) % 8)
-        message = torch.cat([*parts, padding])
-        received = message.new_empty(self.size, len(message))
-        dist.all_gather_into_tensor(received.view(-1), message)
-        columns = dict(
-            zip(order, received.split([*map(len, parts), len(padding)], 1), strict=False)
-        )
+        lengths = [*map(len, parts), len(padding)]
+        messages = padding.new_empty(self.size, sum(lengths))
+        torch.cat([*parts, padding], out=messages[self.rank])
+        # Broadcasts work in place, where gloo's all-gather would copy everything twice more.
+        for sending in [dist.broadcast(messages[r], r, async_op=True) for r in range(self.size)]:
+            sending.wait()
+        columns = dict(zip(order, messages.split(lengths, 1), strict=False))
         return [
             columns[index].view(tensor.dtype).unflatten(1, tensor.shape)
             for index, tensor in enumerate(tensors)
