@@ -1,6 +1,7 @@
-"""Larger corpora made from one real one, with new n-grams and new words in each copy."""
+"""Corpora of any size made from one real one, with new n-grams and new words in each copy."""
 
 from collections.abc import Iterator
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from nnlm.corpus.files import list_files
 from nnlm.corpus.pieces import Piece
 from nnlm.corpus.reader import read_piece
 from nnlm.corpus.records import Reading
+from nnlm.store.location import Location
 
 SWAPPED_SHARE = 0.15
 RARE_COUNT, RENAMED_SHARE = 2, 0.5
@@ -26,29 +28,51 @@ def read_texts(corpus: Path) -> pa.ChunkedArray:
     return pa.chunked_array(read_batches(corpus))
 
 
+def sized(corpus: Path, size: int, folder: Path, *, spaced: bool) -> Path:
+    """About `size` bytes in whole lines: the corpus's start, or as many copies as that takes."""
+    file = folder / f"{corpus.name.partition('.')[0]}-{size}B.{'tok' if spaced else 'txt'}"
+    if not file.exists():
+        is_as_it_stands = not spaced and size < read_texts(corpus).nbytes
+        blocks = (
+            ("".join(batch.to_pylist()).encode() for batch in read_batches(corpus))
+            if is_as_it_stands
+            else _copies(corpus, spaced=spaced)
+        )
+        with Location.parse(file).create() as sink:
+            for block in blocks:
+                end = block.find(b"\n", size - sink.tell()) + 1
+                sink.write(block[: end or None])
+                if sink.tell() >= size:
+                    break
+    return file
+
+
 def enlarged(corpus: Path, copies: int, folder: Path, *, spaced: bool = True) -> Path:
+    file = folder / f"{corpus.name.partition('.')[0]}-{copies}x.{'tok' if spaced else 'txt'}"
+    if not file.exists():
+        with Location.parse(file).create() as sink:
+            sink.writelines(islice(_copies(corpus, spaced=spaced), copies))
+    return file
+
+
+def _copies(corpus: Path, *, spaced: bool) -> Iterator[bytes]:
     """A sentence on each line, as tokens or as raw text. The first copy is the corpus itself.
 
     In each further one, 15% of the tokens become a word of about the same frequency, and half of
     the rarest words get a new spelling. The draws are seeded.
     """
-    file = folder / f"{corpus.name.partition('.')[0]}-{copies}x.{'tok' if spaced else 'txt'}"
-    if file.exists():
-        return file
     tokens, _ = nnlm.Tokenizer().encode(read_texts(corpus))
     words, ids = tokens.values.dictionary, tokens.values.indices.to_numpy()
     counts = np.bincount(ids, minlength=len(words))
     by_rank = np.argsort(-counts, kind="stable")
     words, counts, ids = words.take(by_rank), counts[by_rank], np.argsort(by_rank)[ids]
-    with file.with_suffix(".part").open("wb") as sink:
-        for copy in range(copies):
-            spelled, drawn = _varied(words, counts, ids, copy) if copy else (words, ids)
-            if not spaced:  # Raw Chinese has spaces only beside Latin words.
-                spelled = pc.replace_substring_regex(spelled, r"([!-~])$", r"\1 ")
-            sentences = pa.LargeListArray.from_arrays(tokens.sentence_offsets, spelled.take(drawn))
-            lines = pc.binary_join(sentences, pa.scalar(" " * spaced, pa.large_string()))
-            sink.write("\n".join([*lines.to_pylist(), ""]).encode())
-    return file.with_suffix(".part").rename(file)
+    for copy in count():
+        spelled, drawn = _varied(words, counts, ids, copy) if copy else (words, ids)
+        if not spaced:  # Raw Chinese has spaces only beside Latin words.
+            spelled = pc.replace_substring_regex(spelled, r"([!-~])$", r"\1 ")
+        sentences = pa.LargeListArray.from_arrays(tokens.sentence_offsets, spelled.take(drawn))
+        lines = pc.binary_join(sentences, pa.scalar(" " * spaced, pa.large_string()))
+        yield "\n".join([*lines.to_pylist(), ""]).encode()
 
 
 def _varied(

@@ -1,5 +1,6 @@
 """Timing whole commands, with every process that they start."""
 
+import os
 import shlex
 import sys
 import tempfile
@@ -24,12 +25,12 @@ class Measurement(NamedTuple):
     """The most of any one process."""
 
 
-def measure(command: Sequence[object] | str) -> Measurement:
+def measure(command: Sequence[object] | str, stdin: Path = Path(os.devnull)) -> Measurement:
     """A string is run by the shell. CPU time is the whole machine's, so run nothing beside it."""
     words = ["bash", "-ec", command] if isinstance(command, str) else list(map(str, command))
-    with tempfile.TemporaryFile() as output:
+    with tempfile.TemporaryFile() as output, stdin.open("rb") as source:
         start, cpu_start = time.perf_counter(), _busy_seconds()
-        process = psutil.Popen(words, stdout=output, stderr=output)
+        process = psutil.Popen(words, stdin=source, stdout=output, stderr=output)
         peak = largest = 0
         while process.poll() is None:
             sizes = _resident_sizes(process)
