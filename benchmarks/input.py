@@ -8,6 +8,7 @@ python -m benchmarks.input growth CORPUS
 import argparse
 import csv
 import json
+import statistics
 import subprocess
 import tempfile
 import time
@@ -20,10 +21,10 @@ import pyarrow.parquet as pq
 
 import nnlm
 from benchmarks.corpora import read_texts
-from benchmarks.harness import measure, nnlm_job
-from jobs.cluster import Cluster
+from benchmarks.harness import Measurement, measure, nnlm_job
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Pipeline
+from jobs.spark.cluster import Cluster
 from nnlm.settings import Settings, SparkSettings
 
 SMALL_FILES, NIGHTLY_FILES, REPEATS = 20_000, 100, 5
@@ -97,25 +98,24 @@ def saved_forms(corpus: Path, names: list[str], folder: Path) -> list[Path]:
     return [folder / name for name in names]
 
 
-def formats(forms: list[Path]) -> None:
-    """The whole command on each form. All must give the vocabulary of the first."""
-    print("| input | seconds | ratio | tokenize stage | largest process, MB | decompression |")
+def formats(forms: list[Path], rounds: int) -> None:
+    """The whole command on each form in turn. All must give the vocabulary of the first."""
+    runs: dict[Path, list[Measurement]] = {form: [] for form in forms}
     first = None
-    for form in forms:
+    for form in forms * rounds:
         with tempfile.TemporaryDirectory() as output:
-            took = measure(nnlm_job(form, output, "vocab"))
-            run = nnlm.load(output)
-            vocab, stage = run.table("vocab").to_table(), run.record("tokenize").seconds
-        first = first or (took.wall, vocab)
-        if vocab != first[1]:
+            runs[form].append(measure(nnlm_job(form, output, "vocab")))
+            vocab = nnlm.load(output).table("vocab").to_table()
+        first = first or vocab
+        if vocab != first:
             raise SystemExit(f"{form.name} gives another vocabulary than {forms[0].name}.")
+    print("| input | seconds | ratio | largest process, MB | decompression |")
+    for form in forms:
+        took, plain = (statistics.median_low(runs[each]) for each in (form, forms[0]))
         tool = DECOMPRESSORS.get(form.suffix)
         alone = f"{measure([tool, '--test', form]).wall:.1f}" if tool else ""
-        print(
-            f"| {form.name} | {took.wall:.1f} | {took.wall / first[0]:.2f} | {stage:.1f} "
-            f"| {took.largest_mb:.0f} | {alone} |",
-            flush=True,
-        )
+        figures = f"{took.wall:.1f} | {took.wall / plain.wall:.2f} | {took.largest_mb:.0f}"
+        print(f"| {form.name} | {figures} | {alone} |")
 
 
 def cleaning(corpus: Path) -> None:
@@ -160,11 +160,13 @@ def main() -> None:
     parser.add_argument("corpora", nargs="+", type=Path, help="text, with a document on each line")
     parser.add_argument("--only", nargs="+", choices=list(WRITERS), default=list(WRITERS))
     parser.add_argument("--keep", type=Path, help="a folder that keeps one corpus's saved forms")
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median counts")
     arguments = parser.parse_args()
     for corpus in arguments.corpora:
         with tempfile.TemporaryDirectory() as folder:
             if arguments.benchmark == "formats":
-                formats(saved_forms(corpus, arguments.only, arguments.keep or Path(folder)))
+                forms = saved_forms(corpus, arguments.only, arguments.keep or Path(folder))
+                formats(forms, arguments.rounds)
             elif arguments.benchmark == "growth":
                 growth(corpus, Path(folder))
             else:

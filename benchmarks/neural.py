@@ -18,10 +18,12 @@ import uuid
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 import torch
 
 from benchmarks.neural_baseline import train_baseline
-from jobs.ranks import run_ranks
+from jobs.training.ranks import run_ranks
+from nnlm.neural.curve import read_curve
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.plan import make_plan
@@ -32,7 +34,7 @@ from nnlm.neural.windows import list_blocks
 from nnlm.progress import unwatched
 from nnlm.store.location import Location
 from nnlm.store.runs import open_run
-from nnlm.store.tables import part_name, read_parquet
+from nnlm.store.tables import part_name
 
 AGREEMENT = 0.005
 SCALING_ROUNDS = 3
@@ -114,8 +116,8 @@ def run_scaling(job: Job, options: argparse.Namespace) -> None:
         trial = varied(first_blocks(job, 8 * ranks), processes=ranks, device="cpu", **settings)
         ours(trial)
         # From the curve's first point on, which leaves out the loading of kernels and text.
-        first, *_, last = read_parquet(trial.folder / "loss.parquet").to_pylist()
-        speeds.append((last["tokens"] - first["tokens"]) / (last["seconds"] - first["seconds"]))
+        curve = read_curve(trial.folder)
+        speeds.append(np.ptp(curve["tokens"]) / np.ptp(curve["seconds"]))
         report(f"{ranks=}", {"tokens_per_second": speeds[-1]})
     print(f"two ranks: {sum(speeds[1::2]) / sum(speeds[::2]):.2f}x")
 

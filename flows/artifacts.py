@@ -9,9 +9,9 @@ from prefect.artifacts import create_markdown_artifact
 
 from jobs.pipeline import Outcome
 from jobs.summary import describe_corpus, describe_models, summarize
+from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.store.record import Record
-from nnlm.store.tables import read_parquet
 from nnlm.vectors.arrays import STAGE_OF_VECTORS
 
 Stages = Mapping[str, Record]
@@ -69,10 +69,8 @@ def _neighbours(stages: Stages, stage: str) -> str:
 
 
 def _loss_curve(train: Record) -> str:
-    curve = read_parquet(train.folder / "loss.parquet").to_pydict()
-    epochs, losses, perplexities = (
-        np.array(curve[name], float) for name in ("epoch", "train_loss", "valid_perplexity")
-    )
+    curve = read_curve(train.folder)
+    epochs, losses, perplexities = curve["epoch"], curve["train_loss"], curve["valid_perplexity"]
     chart = line_chart("Training loss", "epoch", epochs, losses)
     rows = [
         (f"{epoch:.2f}", f"{loss:.3f}", f"{perplexity:,.1f}")

@@ -13,7 +13,7 @@ from jobs.pipeline import Pipeline
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.location import Location
-from nnlm.store.store import fingerprint
+from nnlm.store.names import fingerprint
 
 if TYPE_CHECKING:
     from prefect.schedules import Schedule

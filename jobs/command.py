@@ -1,12 +1,16 @@
 """What `nnlm run`, `nnlm job` and spark-submit share: their arguments, and how they end."""
 
+import gc
 import os
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from functools import wraps
+from inspect import Signature, signature
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -32,7 +36,7 @@ Only = Annotated[
 ]
 
 
-def load_settings(
+def _load_settings(
     paths: Paths = None,
     output: Output = None,
     config: Config = None,
@@ -45,19 +49,28 @@ def load_settings(
     return Settings.load(config, overrides or (), **given)
 
 
-def job(
-    paths: Paths = None,
-    output: Output = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    only: Only = None,
-) -> None:
+def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the arguments above in the place of a command's first one, which gets their settings."""
+    shared = signature(_load_settings).parameters
+    parameters = [*shared.values(), *list(signature(command).parameters.values())[1:]]
+
+    @wraps(command)
+    def with_settings(**arguments: Any) -> None:
+        given = {name: arguments.pop(name, None) for name in shared}
+        command(_load_settings(**given), **arguments)
+
+    with_settings.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_settings
+
+
+@takes_settings
+def job(settings: "Settings") -> None:
     """Build everything from raw text, without Prefect."""
     from jobs.console import ConsoleWatcher
     from jobs.pipeline import Pipeline
     from jobs.summary import summarize
 
-    settings = load_settings(paths, output, config, overrides, only)
     with closing(ConsoleWatcher()) as watcher:
         outcome = Pipeline(settings, watcher).run()
     print(summarize(outcome))
@@ -78,6 +91,8 @@ def end_with_parent() -> None:
 def run_app(app: typer.Typer) -> None:
     """Run a command. A user's mistake, or the machine's, ends in one message and no traceback."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Libraries and lists of files make many objects that stay, and Python would keep visiting them.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -15,6 +15,7 @@ _STAGES = (
     Stage(
         name="tokenize",
         summary="Read the files and cut their text into sentences and tokens",
+        version=2,
         settings=(*_READING, *CUTTING, "input.dedup", "input.error_budget"),
         sources=corpus_sources,
     ),
@@ -103,6 +104,7 @@ _STAGES = (
     Stage(
         name="train",
         summary="Train the neural language model",
+        version=2,
         needs=("windows",),
         brings=("export_nnlm",),
         settings=("model", "train"),

@@ -37,17 +37,14 @@ def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render:
                 _write_at(file, start, [piece], len(piece))
         work.cluster.map(partial(_write_in_place, file, render), shares, step=step)
     else:  # An object cannot be written in the middle, so the driver streams the shares together.
-        work.cluster.map(
-            partial(_write_apart, work.scratch / work.folder.name, render), shares, step=step
-        )
+        apart = work.scratch / work.folder.name
+        work.cluster.map(partial(_write_apart, apart, render), shares, step=step)
         with file.stream() as sink:
             for start, piece in placed:
                 if isinstance(piece, bytes):
                     sink.write(piece)
                 elif piece.size:
-                    with (
-                        work.scratch / work.folder.name / part_name(start, "bin")
-                    ).open() as source:
+                    with (apart / part_name(start, "bin")).open() as source:
                         sink.upload(source, COPY_BYTES)
                 work.progress(f"joining {name}", start >> 20, starts[-1] >> 20, "MB")
     return starts[-1]

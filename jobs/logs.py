@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
-from nnlm.store.repeating import repeating
+from nnlm.store.periodic import periodically
 
 OWN_PACKAGES = ("nnlm", "jobs", "flows")
 UPLOAD_SECONDS = 60
@@ -46,7 +46,7 @@ def run_log(log: Location) -> Iterator[Path]:
         else:
             path = Path(stack.enter_context(tempfile.TemporaryDirectory()), log.name)
             stack.callback(_upload, path, log)
-            stack.enter_context(repeating(partial(_upload, path, log), UPLOAD_SECONDS))
+            stack.enter_context(periodically(partial(_upload, path, log), UPLOAD_SECONDS))
         handler = LogFile(path, encoding="utf-8", errors="backslashreplace")
         handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
         stack.callback(handler.close)

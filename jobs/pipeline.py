@@ -9,20 +9,21 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from jobs.cluster import Cluster
 from jobs.graph import STAGES, plan
 from jobs.logs import run_log
 from jobs.publishing import publish_run
 from jobs.recipes import Recipe, recipe_of, why_rebuild
-from jobs.spark import is_submitted
+from jobs.spark.cluster import Cluster
+from jobs.spark.session import is_submitted
 from jobs.stage import Stage, Work
 from jobs.watcher import Watcher
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
+from nnlm.store.names import unique_name
 from nnlm.store.record import RECORD_NAME, Record
 from nnlm.store.runs import PublishedRun, latest_run
-from nnlm.store.store import Store, unique_name
+from nnlm.store.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -61,9 +62,8 @@ class Pipeline:
         """Hold the output and, if there is work for it, Spark. A given cluster is left running."""
         with ExitStack() as stack:
             stack.enter_context(self.store.writing())
-            if str(self.store.root).startswith(
-                tuple(f"{path}/" for path in self.settings.input.paths)
-            ):
+            folders = tuple(f"{path}/" for path in self.settings.input.paths)
+            if str(self.store.root).startswith(folders):
                 # Only now is the output sure to be marked, and so skipped, in the corpus folder.
                 self._look_at_sources()
             self.log_file = stack.enter_context(run_log(self.log))

@@ -7,9 +7,9 @@ from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 from nnlm.store.history import Hold, hold_of, list_runs
 from nnlm.store.location import Location
+from nnlm.store.names import fingerprint
 from nnlm.store.record import Record
 from nnlm.store.runs import PublishedRun, set_latest, write_run
-from nnlm.store.store import fingerprint
 
 
 def publish_run(

@@ -7,7 +7,7 @@ from nnlm.corpus.files import SourceFile, list_files
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.location import Location
-from nnlm.store.store import fingerprint
+from nnlm.store.names import fingerprint
 from nnlm.text.rules import TextRules
 
 

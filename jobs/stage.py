@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from jobs.cluster import Cluster
+from jobs.spark.cluster import Cluster
 from nnlm.progress import Progress
 from nnlm.settings import Settings
 from nnlm.store.location import Location

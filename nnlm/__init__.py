@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
-    from nnlm.run import Run, load
+    from nnlm.queries.run import Run, load
     from nnlm.text.tokenizer import Tokenizer
 
 __all__ = ["NnlmError", "Run", "Tokenizer", "load"]
-_HOMES = {"Run": "nnlm.run", "load": "nnlm.run", "Tokenizer": "nnlm.text.tokenizer"}
+_HOMES = {"Run": "nnlm.queries.run", "load": "nnlm.queries.run", "Tokenizer": "nnlm.text.tokenizer"}
 
 
 def __getattr__(name: str) -> Any:

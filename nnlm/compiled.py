@@ -14,12 +14,17 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use and keep the machine code on disk."""
     # numba would keep using that code after an upgrade changed a helper in another file.
     sources = b"".join(_source(module) for module in sorted(_reach(function.__module__)))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Its sums may be reordered, and so vectorised. Infinities and NaNs keep their meaning."""
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 @cache
@@ -38,6 +43,12 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a small helper, which makes no array, into the kernels that call it."""
     # Counting references to its arguments would take longer than the helper itself.
     return numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function)
+
+
+@inline
+def add_multiple(total: Any, factor: float, row: Any) -> None:
+    for i in range(len(total)):
+        total[i] += factor * row[i]
 
 
 def _byte_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:

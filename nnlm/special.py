@@ -1,5 +1,6 @@
-"""The three tokens that open every vocabulary."""
+"""The three tokens that open every vocabulary, and how a token spells a space."""
 
 UNK, BOS, EOS = 0, 1, 2
 SPECIAL_TOKENS = ("<unk>", "<s>", "</s>")
 FIRST_WORD = len(SPECIAL_TOKENS)
+TOKEN_SPACE = "▁"

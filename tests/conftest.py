@@ -5,8 +5,8 @@ import os
 import pytest
 
 import nnlm
-from jobs.cluster import Cluster
 from jobs.pipeline import Pipeline
+from jobs.spark.cluster import Cluster
 from nnlm.settings import Settings, SparkSettings
 
 for name in [name for name in os.environ if name.startswith("AWS_")]:

@@ -1,12 +1,15 @@
 """The commands that build a run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import nnlm
-from jobs.command import Config, Only, Output, Overrides, Paths, job, load_settings
+from jobs.command import Overrides, job, takes_settings
+
+if TYPE_CHECKING:
+    from nnlm.settings import Settings
 
 commands = typer.Typer()
 
@@ -23,7 +26,7 @@ def demo(
 
     corpus = folder / "peoples-daily-1998-01.txt"
     write_demo_corpus(corpus)
-    run([str(corpus)], str(folder), overrides=[*SETTINGS, *(overrides or ())])
+    run(paths=[str(corpus)], output=str(folder), overrides=[*SETTINGS, *(overrides or ())])
     result = nnlm.load(folder)
     print("\nNearest words:")
     for word in WORDS:
@@ -32,18 +35,13 @@ def demo(
 
 
 @commands.command()
-def run(
-    paths: Paths = None,
-    output: Output = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    only: Only = None,
-) -> None:
+@takes_settings
+def run(settings: "Settings") -> None:
     """Build everything from raw text, as a Prefect flow."""
     from flows.local import run_flow
     from jobs.summary import summarize
 
-    print(summarize(run_flow(load_settings(paths, output, config, overrides, only))))
+    print(summarize(run_flow(settings)))
 
 
 commands.command()(job)

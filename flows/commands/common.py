@@ -10,7 +10,7 @@ import typer
 
 from nnlm.errors import NnlmError
 
-Output = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
+Published = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
 Count = Annotated[int, typer.Option("-k", min=1, help="How many words to list.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

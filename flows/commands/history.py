@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flows.commands.common import AsJson, Output, print_json
+from flows.commands.common import AsJson, Published, print_json
 
 if TYPE_CHECKING:
     from nnlm.store.runs import PublishedRun
@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-def runs(output: Output, as_json: AsJson = False) -> None:
+def runs(output: Published, as_json: AsJson = False) -> None:
     """List the runs of an output, newest first."""
     from nnlm.store.history import list_runs, open_output
     from nnlm.store.runs import latest_run
@@ -52,7 +52,7 @@ def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, A
 
 @commands.command()
 def rollback(
-    output: Output,
+    output: Published,
     run: Annotated[
         str | None, typer.Argument(help="Any run.", show_default="the one before the latest")
     ] = None,
@@ -65,14 +65,14 @@ def rollback(
 
 @commands.command()
 def clean(
-    output: Output,
+    output: Published,
     keep: Annotated[int, typer.Option(min=1, help="How many runs to keep.")] = 3,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old runs, and the stages that no kept run needs."""
     from rich.filesize import decimal
 
-    from jobs import cleaning
+    from jobs.operations import cleaning
     from nnlm.store.history import open_output
 
     done = cleaning.clean(open_output(output), keep, dry_run=dry_run)

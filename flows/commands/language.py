@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 import nnlm
-from flows.commands.common import AsJson, Count, Output, input_batches, print_json, print_ranking
+from flows.commands.common import AsJson, Count, Published, input_batches, print_json, print_ranking
 
 commands = typer.Typer()
 
@@ -17,7 +17,7 @@ Model = Annotated[
 
 
 @commands.command()
-def tokenize(output: Output) -> None:
+def tokenize(output: Published) -> None:
     """Cut each line of standard input as the run cut its corpus."""
     import pyarrow.compute as pc
 
@@ -28,7 +28,7 @@ def tokenize(output: Output) -> None:
 
 @commands.command()
 def score(
-    output: Output,
+    output: Published,
     file: str,
     model: Model = None,
     per_line: Annotated[bool, typer.Option("--per-line", help="Score each line as well.")] = False,
@@ -54,20 +54,22 @@ def score(
 
 @commands.command()
 def predict(
-    output: Output, text: str, model: Model = None, k: Count = 10, as_json: AsJson = False
+    output: Published, text: str, model: Model = None, k: Count = 10, as_json: AsJson = False
 ) -> None:
     """List the likeliest words after TEXT, with their probabilities."""
     print_ranking(nnlm.load(output).predict(text, model, k), ("token", "probability"), as_json)
 
 
 @commands.command()
-def count(output: Output, tokens: Annotated[list[str], typer.Argument(metavar="TOKEN...")]) -> None:
+def count(
+    output: Published, tokens: Annotated[list[str], typer.Argument(metavar="TOKEN...")]
+) -> None:
     """Print how often the tokens stand in a row."""
     print(nnlm.load(output).count(" ".join(tokens)))
 
 
 @commands.command()
-def cooccur(output: Output, word: str, k: Count = 10, as_json: AsJson = False) -> None:
+def cooccur(output: Published, word: str, k: Count = 10, as_json: AsJson = False) -> None:
     """List the words that stand near WORD most, with their weights and probabilities."""
     columns = ("token", "weight", "probability")
     print_ranking(nnlm.load(output).cooccurrences(word, k), columns, as_json)

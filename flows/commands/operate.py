@@ -2,13 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from flows.environment import LOOPBACK, UI_PORT
-from jobs.command import Config, Only, Output, Overrides, Paths, load_settings
+from jobs.command import takes_settings
 from nnlm.errors import NnlmError
+
+if TYPE_CHECKING:
+    from nnlm.settings import Settings
 
 commands = typer.Typer()
 
@@ -16,12 +19,9 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="Where Prefect's serve
 
 
 @commands.command()
+@takes_settings
 def serve(
-    paths: Paths = None,
-    output: Output = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    only: Only = None,
+    settings: "Settings",
     cron: Annotated[str | None, typer.Option(help='When to run, such as "0 1 * * *".')] = None,
     timezone: Annotated[
         str | None, typer.Option(help="The schedule's time zone.", show_default="this machine's")
@@ -34,7 +34,6 @@ def serve(
     """Run on a schedule, and when asked to in the Prefect UI."""
     from flows import deployment
 
-    settings = load_settings(paths, output, config, overrides, only)
     deployment.serve(settings, cron=cron, timezone=timezone, name=name, port=port)
 
 
@@ -52,20 +51,13 @@ def ui(
 
 
 @commands.command()
-def check(
-    paths: Paths = None,
-    output: Output = None,
-    config: Config = None,
-    overrides: Overrides = None,
-    only: Only = None,
-) -> None:
+@takes_settings
+def check(settings: "Settings") -> None:
     """Try settings, input, Java, executors, devices and space, before the work."""
-    from jobs.checking import check_all
+    from jobs.operations.checking import check_all
 
     failed = []
-    for subject, passed, finding in check_all(
-        load_settings(paths, output, config, overrides, only)
-    ):
+    for subject, passed, finding in check_all(settings):
         print(f"{'ok' if passed else 'FAILED':<8}{subject:<11}{finding}", flush=True)
         failed += [] if passed else [subject]
     if failed:
@@ -80,7 +72,7 @@ def pack(
     torch: Annotated[bool, typer.Option(help="Executors need it only to train.")] = True,
 ) -> None:
     """Pack nnlm, its libraries and this Python for executors that have none of them."""
-    from jobs.packing import pack_environment
+    from jobs.operations.packing import pack_environment
 
     pack_environment(archive, with_torch=torch)
     print(f"Use it with --set spark.environment={archive.absolute()}")

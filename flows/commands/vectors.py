@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import nnlm
-from flows.commands.common import AsJson, Count, Output, input_batches, print_json, print_ranking
+from flows.commands.common import AsJson, Count, Published, input_batches, print_json, print_ranking
 
 commands = typer.Typer()
 
@@ -17,21 +17,21 @@ Vectors = Annotated[
 
 @commands.command()
 def similar(
-    output: Output, word: str, vectors: Vectors = None, k: Count = 10, as_json: AsJson = False
+    output: Published, word: str, vectors: Vectors = None, k: Count = 10, as_json: AsJson = False
 ) -> None:
     """List the words nearest to WORD, with their cosines."""
     print_ranking(nnlm.load(output).similar(word, vectors, k), ("token", "score"), as_json)
 
 
 @commands.command()
-def similarity(output: Output, first: str, second: str, vectors: Vectors = None) -> None:
+def similarity(output: Published, first: str, second: str, vectors: Vectors = None) -> None:
     """Print the cosine of two words."""
     print(f"{nnlm.load(output).similarity(first, second, vectors):.4f}")
 
 
 @commands.command()
 def analogy(
-    output: Output,
+    output: Published,
     a: str,
     b: str,
     c: str,
@@ -47,14 +47,14 @@ def analogy(
 
 
 @commands.command()
-def vector(output: Output, word: str, vectors: Vectors = None) -> None:
+def vector(output: Published, word: str, vectors: Vectors = None) -> None:
     """Print a word's vector."""
-    print(*nnlm.load(output).vector(word, vectors))
+    _print_vectors(nnlm.load(output).vector(word, vectors)[None])
 
 
 @commands.command()
 def embed(
-    output: Output,
+    output: Published,
     text: Annotated[
         str | None, typer.Argument(show_default="each line of standard input", help="A text.")
     ] = None,
@@ -63,15 +63,14 @@ def embed(
     """Print a text's sentence vector: the mean of its words' vectors."""
     run = nnlm.load(output)
     if text is not None:
-        print(*run.sentence_vector(text, vectors))
+        _print_vectors(run.sentence_vector(text, vectors)[None])
         return
     for lines in input_batches():
-        for row in run.sentence_vectors(lines, vectors):
-            print(*row)
+        _print_vectors(run.sentence_vectors(lines, vectors))
 
 
 @commands.command()
-def bag(output: Output, text: str) -> None:
+def bag(output: Published, text: str) -> None:
     """Print a text's bag of words: the id, token and count of each known word."""
     run = nnlm.load(output)
     counts = run.bag_of_words([text])
@@ -81,7 +80,7 @@ def bag(output: Output, text: str) -> None:
 
 @commands.command()
 def ids(
-    output: Output,
+    output: Published,
     text: str,
     rank: Annotated[
         Literal["frequency", "codepoint"] | None,
@@ -95,7 +94,7 @@ def ids(
 
 @commands.command()
 def evaluate(
-    output: Output,
+    output: Published,
     vectors: Vectors = None,
     similarity: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Word pairs with ratings.")
@@ -111,6 +110,12 @@ def evaluate(
         print_json(scores)
     else:
         print(*map(_describe, scores), sep="\n")
+
+
+def _print_vectors(rows: Any) -> None:
+    from nnlm.vectors.formats import as_decimals
+
+    print("\n".join(as_decimals(rows).to_pylist()), flush=True)
 
 
 def _describe(score: dict[str, Any]) -> str:

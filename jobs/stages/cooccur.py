@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
 from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks, subsample
 from nnlm.sentences import Sentences, shard_files
 from nnlm.spans import even_groups
@@ -40,10 +40,8 @@ def count_pairs(
 
     `keep` is each word's chance to stay in the text, drawn from the content of its sentence.
     """
-    shards, counts = (
-        shard_files(work.inputs["encode"]),
-        Vocabulary.read(work.inputs["vocab"].folder).counts,
-    )
+    shards = shard_files(work.inputs["encode"])
+    counts = Vocabulary.read(work.inputs["vocab"].folder).counts
     # The most cells that the shards can send for each row.
     cells = np.minimum(
         counts * (1 if keep is None else keep) * 2 * window, len(shards) * len(counts)

@@ -35,10 +35,8 @@ def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Fa
                 pieces.append(part.as_sentences(ids[start:], info.doc_ids(), kept))
                 pieces[-1].opens[0] = not (kept[0] and goes_on(info, group.holdout, split))
         if pieces:
-            shard, file = (
-                Sentences.concatenate(pieces),
-                f"{name}/{part_name(group.number, 'arrow')}",
-            )
+            shard = Sentences.concatenate(pieces)
+            file = f"{name}/{part_name(group.number, 'arrow')}"
             shard.write(folder / file)
             shards[name] = {
                 "file": file,

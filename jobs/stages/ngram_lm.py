@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
 from nnlm.counts.ngram_tables import ngram_file, read_counts
 from nnlm.counts.ranges import Ranges
 from nnlm.ngram.arpa import total_length

@@ -6,13 +6,12 @@ from itertools import chain, takewhile
 
 import numpy as np
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
-from nnlm.counts.blocks import unpack
 from nnlm.counts.ngram_tables import ngram_file, read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams
 from nnlm.counts.ranges import Ranges
-from nnlm.counts.windows import sample_keys, window_blocks
+from nnlm.counts.windows import read_windows, sample_keys, window_blocks
 from nnlm.sentences import Sentences, shard_files
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
@@ -58,10 +57,10 @@ class _Counting:
         return window_blocks(Sentences.read(shard), self.highest, self.ranges)
 
     def count(self, task: int, blocks: list[bytes]) -> list[_Summary]:
-        (windows,) = unpack(blocks, np.int32)
+        windows, occurrences = read_windows(blocks, self.highest)
         blocks.clear()
         summaries = []
-        for ngrams in count_windows(windows.reshape(-1, self.highest), self.ranges.vocabulary_size):
+        for ngrams in count_windows(windows, occurrences, self.ranges.vocabulary_size):
             if ngrams.order == 2 and self.ranges.is_split(task):
                 write_counts(ngrams, self.highest, ngram_file(self.scratch, 2, task))
             else:

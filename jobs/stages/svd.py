@@ -128,10 +128,7 @@ def _weigh_file(
     """Write one file of counts as weighted blocks, and return the number of cells in each."""
     cells = {}
     for number, counts in enumerate(_read_counts(svd.source, file)):
-        block, target = (
-            weigh(counts, svd, margins, contexts),
-            folder / f"{file.name}-{number}",
-        )
+        block, target = weigh(counts, svd, margins, contexts), folder / f"{file.name}-{number}"
         block.write(target, dtype)
         cells[target] = len(block.words)
     return cells
@@ -163,10 +160,18 @@ class _GramProduct:
 
 
 def _gram_product(dense: np.ndarray, blocks: Sequence[Location]) -> np.ndarray:
-    total = np.zeros(dense.shape, dense.dtype)
+    dense, total = _in_cache_lines(dense), _in_cache_lines(np.zeros_like(dense))
     for file in blocks:
         Block.read(file).add_gram_product(dense, total)
     return total
+
+
+def _in_cache_lines(array: np.ndarray) -> np.ndarray:
+    """A copy on huge pages, which a mapped file is not, whose rows touch the fewest lines."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, offset=-room.ctypes.data % 64)
+    copy[:] = array
+    return copy
 
 
 def _write_share(dense: Location, blocks: Sequence[Location]) -> Location:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
 from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.termdoc import count_terms
 from nnlm.sentences import Sentences, shard_files

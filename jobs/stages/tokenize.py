@@ -12,9 +12,9 @@ from jobs.tokenizing.units import Unit
 from nnlm.corpus.manifest import PartInfo, place_parts, write_manifest
 from nnlm.corpus.tally import DUPLICATE, Tally
 from nnlm.errors import NnlmError
+from nnlm.store.names import fingerprint
 from nnlm.store.record import Facts
-from nnlm.store.store import fingerprint
-from nnlm.tables import RULES_NAME
+from nnlm.text.rules import RULES_NAME
 from nnlm.text.tokenizer import tokenizer_for
 
 
@@ -29,11 +29,11 @@ def build(work: Work) -> Facts:
 
     parts, documents = place_parts(_parts_of(units))
     _refuse_empty_splits(sources, {part.split for part in parts}, tally)
-    repeated_sentences = 0
+    duplicate_sentences = 0
     if work.settings.input.dedup:
-        distinct, repeated_records, repeated_sentences = deduplicate(work, parts)
+        distinct, duplicate_records, duplicate_sentences = deduplicate(work, parts)
         parts, documents = place_parts(distinct)
-        tally.add(Tally(kept=-repeated_records, dropped=Counter({DUPLICATE: repeated_records})))
+        tally.add(Tally(kept=-duplicate_records, dropped=Counter({DUPLICATE: duplicate_records})))
 
     write_manifest(parts, work.folder)
     (work.folder / RULES_NAME).write_json(asdict(sources.rules))
@@ -46,7 +46,7 @@ def build(work: Work) -> Facts:
         "documents": documents,
         "tokens": sum(part.tokens for part in parts),
         "stopwords_removed": tally.stopwords,
-        "duplicate_sentences": repeated_sentences,
+        "duplicate_sentences": duplicate_sentences,
         "entries_without_effect": unused_entries,
         # Of the content, so that a file which was only touched leaves every later stage standing.
         "digest": fingerprint(

@@ -2,9 +2,9 @@
 
 import logging
 
-from jobs.barrier import run_on_executors
-from jobs.ranks import run_ranks
 from jobs.stage import Work
+from jobs.training.barrier import run_on_executors
+from jobs.training.ranks import run_ranks
 from nnlm.errors import NnlmError
 from nnlm.neural.job import Job
 from nnlm.store.location import Location

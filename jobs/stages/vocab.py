@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
 from jobs.tokenizing.corpus import PartGroup
 from nnlm.corpus.holdout import TRAIN
 from nnlm.corpus.parts import Part

@@ -26,7 +26,9 @@ GROWTH = 2
 REJECTS_PER_FILE = 100_000
 
 
-class Recipe(NamedTuple):
+class Orders(NamedTuple):
+    """What every task of the stage is told."""
+
     reading: Reading
     rules: TextRules
     root: Location
@@ -53,24 +55,24 @@ class Yield:
     tally: Tally = field(default_factory=Tally)
 
 
-def cut_pieces(recipe: Recipe, task: tuple[str, list[Piece]]) -> Yield:
+def cut_pieces(orders: Orders, task: tuple[str, list[Piece]]) -> Yield:
     prefix, pieces = task
-    cutter = _Cutter(recipe, prefix)
+    cutter = _Cutter(orders, prefix)
     for piece in pieces:
         cutter.read(piece)
     return cutter.finish()
 
 
-def cut_spill(recipe: Recipe, spill: Spill) -> Yield:
+def cut_spill(orders: Orders, spill: Spill) -> Yield:
     table = read_arrow(spill.file)
-    cutter = _Cutter(recipe, spill.prefix)
+    cutter = _Cutter(orders, spill.prefix)
     cutter.chunks.append(Chunk(spill.segment, table["text"].chunks, as_numpy(table["line"])))
     return cutter.finish()
 
 
 class _Cutter:
-    def __init__(self, recipe: Recipe, prefix: str) -> None:
-        self.recipe, self.prefix = recipe, prefix
+    def __init__(self, orders: Orders, prefix: str) -> None:
+        self.orders, self.prefix = orders, prefix
         self.made = Yield()
         self.chunks: list[Chunk] = []
         self._chunk_bytes = 0
@@ -78,7 +80,7 @@ class _Cutter:
 
     def read(self, piece: Piece) -> None:
         file = piece.file
-        segment = Segment(file.source, piece.start, 0, is_one_document(file, self.recipe.reading))
+        segment = Segment(file.source, piece.start, 0, is_one_document(file, self.orders.reading))
         spills_before, last_line = len(self.made.spills), 0
         try:
             last_line = self._take_in(piece, segment)
@@ -90,16 +92,16 @@ class _Cutter:
             del self.made.spills[spills_before:]
             last_line = error.reject.records
         self.made.line_counts.append((file.source, piece.start, last_line))
-        if self._chunk_bytes > self.recipe.piece_bytes:
+        if self._chunk_bytes > self.orders.piece_bytes:
             self._cut()
 
     def _take_in(self, piece: Piece, segment: Segment) -> int:
         """Keep the piece's records as a chunk, or spill them all. Returns its last line."""
         held: list[Records] = []
         held_bytes = last_line = 0
-        most_bytes = self.recipe.piece_bytes * (1 if piece.end is None else GROWTH)
+        most_bytes = self.orders.piece_bytes * (1 if piece.end is None else GROWTH)
         has_spilled = False
-        for batch in read_piece(piece, self.recipe.reading):
+        for batch in read_piece(piece, self.orders.reading):
             if held_bytes > most_bytes:
                 self._spill(_chunk(segment, held))
                 held, held_bytes, has_spilled = [], 0, True
@@ -123,20 +125,20 @@ class _Cutter:
     def _spill(self, chunk: Chunk) -> None:
         self._cut()  # No part may hold files from both sides of this one, or the order is lost.
         prefix = f"{self.prefix}-s{len(self.made.spills)}"
-        file = self.recipe.scratch / f"{prefix}.arrow"
+        file = self.orders.scratch / f"{prefix}.arrow"
         write_arrow(pa.table({"text": pa.chunked_array(chunk.texts), "line": chunk.lines}), file)
         self.made.spills.append(Spill(chunk.segment, file, prefix))
 
     def _cut(self) -> None:
         if not self.chunks:
             return
-        cut = cut_chunks(self.chunks, tokenizer_for(self.recipe.rules))
+        cut = cut_chunks(self.chunks, tokenizer_for(self.orders.rules))
         self.chunks, self._chunk_bytes = [], 0
         self.made.tally.add(cut.tally)
         for segment, reject in cut.rejects:
             self._set_aside(segment, reject)
         path = f"{self.prefix}-part{len(self.made.parts)}.arrow"
-        cut.part.write(self.recipe.root / path)
+        cut.part.write(self.orders.root / path)
         self.made.parts.append(PartInfo.of(cut.part, path, cut.segments))
 
     def _set_aside(self, segment: Segment, reject: Reject) -> None:
@@ -149,7 +151,7 @@ class _Cutter:
     def _write_rejects(self) -> None:
         if self._rejects:
             path = f"{self.prefix}-rejects{len(self.made.reject_paths)}.arrow"
-            write_arrow(pa.Table.from_pylist(self._rejects), self.recipe.root / path)
+            write_arrow(pa.Table.from_pylist(self._rejects), self.orders.root / path)
             self.made.reject_paths.append(path)
             self._rejects = []
 

@@ -1,7 +1,7 @@
 """Exact de-duplication: of equal documents or sentences, the first in reading order stays.
 
-Spark's shuffle brings equal hashes together, and a second one takes the places of the repeats back
-to their parts.
+Spark's shuffle brings equal hashes together, and a second one takes the places of the duplicates
+back to their parts.
 """
 
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from jobs.tasks import Blocks
-from nnlm.corpus import repeats
+from nnlm.corpus import duplicates
 from nnlm.corpus.manifest import PartInfo
 from nnlm.store.location import Location
 from nnlm.store.tables import part_name
@@ -33,7 +33,7 @@ class Deduplicated(NamedTuple):
 def deduplicate(work: Work, parts: list[PartInfo]) -> Deduplicated:
     by_sentence = work.settings.input.dedup == "sentences"
     sentences = sum(part.tokens for part in parts) / TOKENS_PER_SENTENCE
-    partitions = work.cluster.partitions(sentences * repeats.ROW.itemsize * SORT_COPIES)
+    partitions = work.cluster.partitions(sentences * duplicates.ROW.itemsize * SORT_COPIES)
     steps = _Steps(work.folder, work.cluster.share(parts), by_sentence, partitions)
     results = work.cluster.exchange(
         steps.scatter,
@@ -74,20 +74,21 @@ class _Steps:
     def scatter(self, numbers: list[int]) -> Blocks:
         infos = self.parts.value
         parts = ((n, infos[n], infos[n].read(self.folder.parent)) for n in numbers)
-        for rows in (repeats.sentence_rows if self.by_sentence else repeats.document_rows)(parts):
+        rows_of = duplicates.sentence_rows if self.by_sentence else duplicates.document_rows
+        for rows in rows_of(parts):
             yield from _by_destination(rows, rows["high"] % np.uint64(self.partitions))
 
     def find(self, _: int, blocks: list[bytes]) -> Blocks:
-        rows = np.frombuffer(b"".join(blocks), repeats.ROW)
-        repeated = repeats.repeated_rows(rows, by_sentence=self.by_sentence)
+        rows = np.frombuffer(b"".join(blocks), duplicates.ROW)
+        repeated = duplicates.duplicate_rows(rows, by_sentence=self.by_sentence)
         return _by_destination(repeated["index"], repeated["part"])
 
     def remove(self, number: int, blocks: list[bytes]) -> tuple[PartInfo, int]:
-        """What is left of a part, and how many repeats it had."""
+        """What is left of a part, and how many duplicates it had."""
         info, indices = self.parts.value[number], np.frombuffer(b"".join(blocks), np.int32)
         if not len(indices):
             return info, 0
-        part, segments = repeats.without_repeats(
+        part, segments = duplicates.without_duplicates(
             info.read(self.folder.parent), info.segments, indices, by_sentence=self.by_sentence
         )
         name = f"deduplicated/{part_name(number, 'arrow')}"

@@ -6,12 +6,12 @@ from itertools import chain, islice
 
 from jobs.graph import STAGES
 from jobs.stage import Work
-from jobs.tokenizing.cutter import Recipe, cut_pieces, cut_spill
-from jobs.tokenizing.units import Unit, pack, reuse, shelved_units, text_bytes
+from jobs.tokenizing.cutter import Orders, cut_pieces, cut_spill
+from jobs.tokenizing.units import Unit, pack, reuse, shelved_units
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.reader import split_file
 from nnlm.corpus.records import Reading
-from nnlm.store.store import fingerprint, unique_name
+from nnlm.store.names import fingerprint, unique_name
 
 LEAST_PIECE_BYTES, MOST_PIECE_BYTES = 2 << 20, 12 << 20
 MEMORY_PER_PIECE_BYTE = 64
@@ -22,13 +22,13 @@ def units_by_split(work: Work) -> tuple[dict[str, list[Unit]], int]:
     reading = Reading.from_settings(work.settings.input)
     key = fingerprint([STAGES[work.stage].version, asdict(reading), asdict(work.sources.rules)])
     piece_bytes = _piece_bytes(work)
-    recipe = Recipe(reading, work.sources.rules, work.folder.parent, work.scratch, piece_bytes)
+    orders = Orders(reading, work.sources.rules, work.folder.parent, work.scratch, piece_bytes)
     shelved = shelved_units(work.shelf / key)
     units, packs = {}, []
     for split, files in work.sources.files.items():
         units[split], left = reuse(files, shelved)
         packs += [(split, files) for files in pack(left, piece_bytes)]
-    made = _cut_units(work, recipe, f"{work.shelf.name}/{key}", [files for _, files in packs])
+    made = _cut_units(work, orders, f"{work.shelf.name}/{key}", [files for _, files in packs])
     for (split, _), unit in zip(packs, made, strict=True):
         units[split].append(unit)
     return units, sum(len(files) for _, files in packs)
@@ -36,30 +36,30 @@ def units_by_split(work: Work) -> tuple[dict[str, list[Unit]], int]:
 
 def _piece_bytes(work: Work) -> int:
     """Small enough to fit a task's memory, and to give each core a piece."""
-    total = sum(text_bytes(file) for files in work.sources.files.values() for file in files)
+    total = sum(file.text_bytes for files in work.sources.files.values() for file in files)
     to_share = max(-(-total // work.cluster.slots), LEAST_PIECE_BYTES)
     return min(to_share, MOST_PIECE_BYTES, work.cluster.task_bytes // MEMORY_PER_PIECE_BYTE)
 
 
-def _cut_units(work: Work, recipe: Recipe, shelf: str, packs: list[list[SourceFile]]) -> list[Unit]:
+def _cut_units(work: Work, orders: Orders, shelf: str, packs: list[list[SourceFile]]) -> list[Unit]:
     paths = [f"{shelf}/{unique_name('unit')}" for _ in packs]
     tasks = []
     for path, files in zip(paths, packs, strict=True):
         pieces = [
             piece
             for file in files
-            for piece in split_file(file, recipe.reading, recipe.piece_bytes)
+            for piece in split_file(file, orders.reading, orders.piece_bytes)
         ]
         groups = [pieces] if len(files) > 1 else [[piece] for piece in pieces]
         tasks.append([(f"{path}/{number}", group) for number, group in enumerate(groups)])
-    read = work.cluster.map(partial(cut_pieces, recipe), list(chain(*tasks)), step="tokenizing")
+    read = work.cluster.map(partial(cut_pieces, orders), list(chain(*tasks)), step="tokenizing")
     spills = [spill for made in read for spill in made.spills]
-    cut = work.cluster.map(partial(cut_spill, recipe), spills, step="tokenizing large files")
+    cut = work.cluster.map(partial(cut_spill, orders), spills, step="tokenizing large files")
 
     units, read_left, cut_left = [], iter(read), iter(cut)
     for path, files, unit_tasks in zip(paths, packs, tasks, strict=True):
         made = list(islice(read_left, len(unit_tasks)))
         made += islice(cut_left, sum(len(task.spills) for task in made))
-        units.append(Unit.of(files, made, recipe.root, path))
-        units[-1].write(recipe.root)
+        units.append(Unit.of(files, made, orders.root, path))
+        units[-1].write(orders.root)
     return units

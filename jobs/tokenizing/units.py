@@ -14,9 +14,8 @@ from nnlm.store.location import Location
 from nnlm.store.record import missing_files
 
 UNIT_NAME = "unit.json"
-# Opening a file and finding its encoding take about as long as cutting this much text.
-FILE_COST_BYTES = 2 << 10
-TYPICAL_EXPANSION = 3
+# What a file counts for beside its text, so that a pack of tiny ones stays a short task.
+FILE_COST_BYTES = 1 << 10
 
 
 def stamps(files: list[SourceFile]) -> dict[str, str]:
@@ -96,19 +95,14 @@ def reuse(files: list[SourceFile], shelved: list[Unit]) -> tuple[list[Unit], lis
     return reused, [file for file in files if file.source in wanted]
 
 
-def text_bytes(file: SourceFile) -> int:
-    """About how much text the file holds."""
-    return file.size * (TYPICAL_EXPANSION if file.compression else 1)
-
-
 def pack(files: list[SourceFile], piece_bytes: int) -> Iterator[list[SourceFile]]:
     """Runs of files. One that is worth a task stands alone, so a change to it costs no other."""
     small: list[SourceFile] = []
     total = 0
     for file in files:
-        cost = text_bytes(file)
+        cost = file.text_bytes
         is_large = cost >= piece_bytes // 4
-        if small and (is_large or total >= piece_bytes // 2):
+        if small and (is_large or total + cost > piece_bytes):
             yield small
             small, total = [], 0
         if is_large:

@@ -23,6 +23,7 @@ COMPRESSIONS = {
     **dict.fromkeys((".xz", ".lzma"), "xz"),
     **dict.fromkeys((".zst", ".zstd"), "zstd"),
 }
+TYPICAL_EXPANSION = 3
 _FORMAT_BY_EXTENSION = {ext: name for name, kind in FORMATS.items() for ext in kind.extensions}
 _HOUSEKEEPING = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__MACOSX")
 _DESKTOP_FILES = ("thumbs.db", "desktop.ini")
@@ -30,7 +31,7 @@ _UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 _BACKUPS = ("~", ".bak")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
 _DOCUMENTS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".epub", ".mobi", ".rtf")
-_MEDIA = tuple(
+_MEDIA = frozenset(
     extension
     for extension, kind in mimetypes.MimeTypes().types_map[1].items()
     if kind.startswith(("image/", "audio/", "video/"))
@@ -47,16 +48,26 @@ class SourceFile(NamedTuple):
 
     @property
     def compression(self) -> str | None:
-        return COMPRESSIONS.get(os.path.splitext(self.location.name)[1].lower())
+        return COMPRESSIONS.get(self._ending(0))
 
     @property
     def extension(self) -> str:
-        name = self.location.name.lower()
-        return os.path.splitext(os.path.splitext(name)[0] if self.compression else name)[1]
+        last = self._ending(0)
+        return self._ending(len(last)) if last in COMPRESSIONS else last
+
+    @property
+    def text_bytes(self) -> int:
+        """About how much text it holds."""
+        return self.size * (TYPICAL_EXPANSION if self.compression else 1)
 
     @property
     def named_format(self) -> str | None:
         return _FORMAT_BY_EXTENSION.get(self.extension)
+
+    def _ending(self, dropped: int) -> str:
+        """From the last dot on, once the name has lost this many characters."""
+        _, dot, ending = self.source[: -dropped or None].rpartition(".")
+        return "" if "/" in ending else dot + ending.lower()
 
 
 def printable(location: Location) -> str:

@@ -49,12 +49,8 @@ def row_blocks(
         word_offsets = offsets[first : end + 1]
         room = np.minimum(np.diff(word_offsets) * 2 * len(weights), size).sum()
         if room:
-            yield (
-                task,
-                pack(
-                    *_sum_neighbours(stream, places, word_offsets, weights, accumulator, room + 1)
-                ),
-            )
+            rows = _sum_neighbours(stream, places, word_offsets, weights, accumulator, room + 1)
+            yield task, pack(*rows)
 
 
 def merge_rows(blocks: list[bytes], first: int, end: int, size: int) -> tuple[np.ndarray, ...]:

@@ -14,9 +14,6 @@ from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
 from nnlm.counts.sorting import group_end, sort_by_context
 from nnlm.special import BOS
 
-# While it is summed, one number holds a count above a continuation count. Neither can pass the
-# task's number of windows.
-_COUNT_SHIFT = 32
 _FEW = 12  # So few rows are merged sooner by insertion than through the accumulator.
 
 
@@ -50,16 +47,25 @@ class Ngrams:
         return [int(np.count_nonzero(adjusted == count)) for count in range(1, 5)]
 
 
-def count_windows(windows: np.ndarray, vocabulary_size: int) -> Iterator[Ngrams]:
-    """From the highest order down."""
-    windows, shared = sort_by_context(windows, vocabulary_size)
+def count_windows(
+    windows: np.ndarray, occurrences: np.ndarray | None, vocabulary_size: int
+) -> Iterator[Ngrams]:
+    """From the highest order down, out of what `read_windows` gives, which it overwrites."""
+    # While it is summed, one number holds a count above a continuation count of this many bits.
+    shift = len(windows).bit_length()
+    if occurrences is None:
+        windows, shared = sort_by_context(windows, vocabulary_size)
+        targets, sums = windows[:, -1].copy(), np.full(len(windows), 1 << shift)
+    else:  # Each window's number goes through the sort in the place of its token.
+        targets, windows[:, -1] = windows[:, -1].copy(), np.arange(len(windows))
+        windows, shared = sort_by_context(windows, vocabulary_size)
+        targets, sums = targets[windows[:, -1]], occurrences[windows[:, -1]] << shift
     highest, accumulator = windows.shape[1], new_accumulator(vocabulary_size)
     rows = np.arange(len(windows), dtype=np.uint32)
-    targets, sums = windows[:, -1].copy(), np.full(len(windows), 1 << _COUNT_SHIFT)
     size = len(windows)
     for order in range(highest, 1, -1):
-        size = _sum_by_context(shared[:size], rows, targets, sums, order - 1, accumulator)
-        words, counts, continuations = _spell_out(windows, rows[:size], targets, sums, order)
+        size = _sum_by_context(shared[:size], rows, targets, sums, shift, order - 1, accumulator)
+        words, counts, continuations = _spell_out(windows, rows[:size], targets, sums, shift, order)
         yield Ngrams(list(words), counts, continuations if order < highest else None)
 
 
@@ -85,6 +91,7 @@ def _sum_by_context(
     rows: np.ndarray,
     targets: np.ndarray,
     sums: np.ndarray,
+    shift: int,
     context: int,
     accumulator: Accumulator,
 ) -> int:
@@ -98,10 +105,11 @@ def _sum_by_context(
         row, shared_before = rows[start], shared[start]
         if end - start <= _FEW:
             for entry in range(start, end):
-                size = _insert(targets, sums, first, size, targets[entry], _as_one(sums[entry]))
+                amount = _as_one(sums[entry], shift)
+                size = _insert(targets, sums, first, size, targets[entry], amount)
         else:
             for entry in range(start, end):
-                add(accumulator, targets[entry], _as_one(sums[entry]))
+                add(accumulator, targets[entry], _as_one(sums[entry], shift))
             size = drain(accumulator, 0, targets, sums, size)
         rows[first], shared[first] = row, shared_before
         for entry in range(first + 1, size):
@@ -111,9 +119,9 @@ def _sum_by_context(
 
 
 @inline
-def _as_one(sums: int) -> int:
+def _as_one(sums: int, shift: int) -> int:
     """An entry keeps its count, and is one continuation of the shorter n-gram."""
-    return sums >> _COUNT_SHIFT << _COUNT_SHIFT | 1
+    return sums >> shift << shift | 1
 
 
 @inline
@@ -134,7 +142,12 @@ def _insert(
 
 @kernel
 def _spell_out(
-    windows: np.ndarray, rows: np.ndarray, targets: np.ndarray, sums: np.ndarray, order: int
+    windows: np.ndarray,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    sums: np.ndarray,
+    shift: int,
+    order: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The entries as columns, less those that reach into the padding."""
     words = np.empty((order, len(rows)), np.int32)
@@ -144,10 +157,8 @@ def _spell_out(
         row = rows[entry]
         for back in range(order - 1):
             words[np.uint64(order - 2 - back), size] = windows[row, back]
-        words[np.uint64(order - 1), size], counts[size] = (
-            targets[entry],
-            sums[entry] >> _COUNT_SHIFT,
-        )
-        continuations[size] = sums[entry] * (words[0, size] != BOS)
+        words[np.uint64(order - 1), size] = targets[entry]
+        counts[size] = sums[entry] >> shift
+        continuations[size] = (sums[entry] & (1 << shift) - 1) * (words[0, size] != BOS)
         size += np.uint64(words[1, size] != BOS)
     return words[:, :size], counts[:size], continuations[:size]

@@ -9,11 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlm.compiled import kernel, prefetch
-from nnlm.counts.blocks import pack
+from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.ranges import SECOND_BITS, Ranges, group_by_task
+from nnlm.counts.sorting import sort_by_context
 from nnlm.sentences import Sentences
 from nnlm.special import BOS, EOS
 
+# A very frequent pair of words cannot be spread over tasks. So a task that would get this many
+# times its share of a shard gets each distinct window once, with its count.
+CROWDED = 1.5
 _AHEAD = 32
 
 
@@ -27,7 +31,28 @@ def window_blocks(sentences: Sentences, order: int, ranges: Ranges) -> Iterator[
     stream, places, pivots, seconds = _keyed(sentences.ids, sentences.offsets, order)
     places, offsets = group_by_task(places, ranges.router, pivots, seconds)
     for task in np.flatnonzero(np.diff(offsets)).tolist():
-        yield task, pack(_windows_at(stream, places[offsets[task] : offsets[task + 1]], order))
+        own, none = places[offsets[task] : offsets[task + 1]], np.zeros(0, np.int32)
+        windows = _windows_at(stream, own, order)
+        if len(own) > CROWDED * len(places) / len(ranges):
+            yield task, pack(none, *_distinct(windows.reshape(-1, order), ranges.vocabulary_size))
+        else:
+            yield task, pack(windows, none, none)
+
+
+def read_windows(blocks: list[bytes], order: int) -> tuple[np.ndarray, np.ndarray | None]:
+    """The windows, and how often each occurs, or None if each stands for one occurrence."""
+    single, repeated, counts = unpack(blocks, np.int32, np.int32, np.int64)
+    if not len(counts):
+        return single.reshape(-1, order), None
+    counts = np.pad(counts, (0, len(single) // order), constant_values=1)
+    return np.concatenate([repeated, single]).reshape(-1, order), counts
+
+
+def _distinct(windows: np.ndarray, vocabulary_size: int) -> tuple[np.ndarray, np.ndarray]:
+    # One more column makes the token a part of the context.
+    padded, shared = sort_by_context(np.pad(windows, ((0, 0), (0, 1))), vocabulary_size)
+    firsts = np.flatnonzero(shared < windows.shape[1])
+    return padded[firsts, :-1].ravel(), np.diff(firsts, append=len(windows))
 
 
 @kernel

@@ -36,9 +36,8 @@ def count_words(part: Part, shared: int) -> pa.Table:
 
 @kernel
 def count_ids(ids: np.ndarray, doc_offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    tallies = np.zeros(
-        (size, 3), np.int64
-    )  # Count, documents and last document share a cache line.
+    # Count, documents and last document share a cache line.
+    tallies = np.zeros((size, 3), np.int64)
     for doc in range(1, len(doc_offsets)):
         for word in ids[doc_offsets[doc - 1] : doc_offsets[doc]]:
             tallies[word, 0] += 1

@@ -38,3 +38,8 @@ class Job(BaseModel):
     def outcome(self) -> Location:
         """The facts of the training, written once the model is whole."""
         return self.scratch / "outcome.json"
+
+    def post(self, file: Location) -> None:
+        """Write it for the ranks, and clear away the outcome of an earlier attempt."""
+        self.outcome.remove()
+        file.write_bytes(self.model_dump_json().encode())

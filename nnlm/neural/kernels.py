@@ -1,17 +1,11 @@
 """CPU twins of the two parts of a step that tensor operations do ten times slower.
 
-The tensor forms, which a GPU runs, are in `rows` and `repeats`. Tests hold each pair together.
+The tensor forms, which a GPU runs, are in `rows` and `caches`. Tests hold each pair together.
 """
 
-import numba
 import numpy as np
 
-from nnlm.compiled import inline
-
-# Sums may be reordered, which lets them be vectorised. Infinities and NaNs keep their meaning.
-_summing_kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
-)
+from nnlm.compiled import inline, summing_kernel
 
 
 @inline
@@ -22,7 +16,7 @@ def _widened(value: np.float32 | np.uint16) -> np.float32:
     return value
 
 
-@_summing_kernel
+@summing_kernel
 def step_rows(
     weight: np.ndarray,
     energy: np.ndarray,
@@ -59,7 +53,7 @@ def step_rows(
             summed[column] = 0
 
 
-@_summing_kernel
+@summing_kernel
 def weigh_repeats(
     ids: np.ndarray,
     depths: np.ndarray,

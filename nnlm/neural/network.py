@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nnlm.neural.caches import CACHES, find_repeats
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.plan import Shape
-from nnlm.neural.repeats import CACHES, find_repeats
 from nnlm.neural.softmax import Candidates, log_normalisers, sampled_log_probs
 from nnlm.neural.table import Table
 from nnlm.special import BOS
@@ -21,9 +21,7 @@ from nnlm.special import BOS
 RECENT_WORDS = 3
 BAG_REACH = 32
 BAG_DECAYS = (0.7, 0.95)
-# Rows are short, so the slots are amplified. The slow bag is again, on its way straight to the
-# output: the stronger that path, the better the word vectors, at a small cost in perplexity.
-SLOT_GAIN, SKIP_GAIN = 3.0, 2.0
+SLOT_GAIN = 3.0  # Rows are short, so the slots are amplified.
 # A word more frequent than this counts less, by the root of the excess, in bags and in the cache.
 BAG_FREQUENCY, CACHE_FREQUENCY = 1e-3, 1e-4
 
@@ -145,7 +143,8 @@ class DefaultNetwork(Network):
         rows = self.words(near)
         slots = self.dropout(self._slots(near, rows, depths[:, context:]))
         hidden = self.dropout(F.glu(self.first(slots)))
-        queries = self.first_query(hidden).add(slots[:, -width:], alpha=SKIP_GAIN)
+        # The slow bag also goes straight to the output, which teaches the rows their topics.
+        queries = self.first_query(hidden) + slots[:, -width:]
         hidden = self.dropout(F.glu(self.second(F.layer_norm(queries, (width,)))))
         queries = queries + self.second_query(hidden)
         target_rows = rows[:, self.reach :].flatten(0, 1)
@@ -166,9 +165,8 @@ class DefaultNetwork(Network):
         distances, pattern = _slot_pattern(self.reach, depths.shape[1], rows.dtype, rows.device)
         known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
         weights = pattern * known[:, :, None]
-        weights[:, :, RECENT_WORDS:] *= self._salience(near, BAG_FREQUENCY).to(rows.dtype)[
-            :, None, None
-        ]
+        salience = self._salience(near, BAG_FREQUENCY).to(rows.dtype)
+        weights[:, :, RECENT_WORDS:] *= salience[:, None, None]
         return (weights.flatten(1, 2) @ rows).view(depths.numel(), -1)
 
 

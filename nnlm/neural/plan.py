@@ -10,7 +10,6 @@ from typing import NamedTuple
 from nnlm.neural.settings import ModelSettings, TrainSettings
 
 CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
-USUAL_RATE = 0.003
 LONGEST_PIECE = 64
 FEWEST_PIECES = 32
 
@@ -22,17 +21,19 @@ class Tier(NamedTuple):
     dropout: float
     batch_size: int
     candidates: int
+    rates: tuple[float, float]
+    """The peak learning rates of the layers, and of the words' rows."""
 
 
 # A small corpus can afford a wide network and many epochs, and needs dropout to bear them.
 TIERS = (
-    Tier(5e4, epochs=4, hidden_dim=128, dropout=0.4, batch_size=256, candidates=512),
-    Tier(3e5, epochs=6, hidden_dim=256, dropout=0.3, batch_size=512, candidates=512),
-    Tier(2e6, epochs=12, hidden_dim=384, dropout=0.25, batch_size=2048, candidates=1024),
-    Tier(5e6, epochs=5, hidden_dim=256, dropout=0.1, batch_size=2048, candidates=1024),
-    Tier(15e6, epochs=2, hidden_dim=128, dropout=0.05, batch_size=4096, candidates=512),
-    Tier(1e8, epochs=1, hidden_dim=128, dropout=0.0, batch_size=4096, candidates=512),
-    Tier(math.inf, epochs=1, hidden_dim=256, dropout=0.0, batch_size=16384, candidates=2048),
+    Tier(5e4, 4, 128, 0.4, 256, 512, (0.003, 0.15)),
+    Tier(3e5, 6, 256, 0.3, 512, 512, (0.003, 0.15)),
+    Tier(2e6, 12, 384, 0.25, 2048, 1024, (0.003, 0.15)),
+    Tier(5e6, 5, 256, 0.1, 2048, 1024, (0.003, 0.15)),
+    Tier(15e6, 2, 128, 0.05, 4096, 512, (0.005, 0.12)),
+    Tier(1e8, 1, 128, 0.0, 4096, 512, (0.006, 0.1)),
+    Tier(math.inf, 1, 256, 0.0, 16384, 2048, (0.004, 0.1)),
 )
 
 
@@ -57,6 +58,8 @@ class Plan:
     dropout: float
     candidates: int
     """How many words each step's softmax ranges over."""
+    usual_rates: tuple[float, float]
+    """Of the layers and of the rows. Another `learning_rate` moves both, and the rows' decay."""
     weight_decay: float = 0.0
     """AdamW's, for the dense layers."""
     plain_sgd: bool = False
@@ -70,6 +73,10 @@ class Plan:
     def pieces_per_batch(self) -> int:
         return self.batch_size // self.piece_length
 
+    @property
+    def row_rate_factor(self) -> float:
+        return self.usual_rates[1] / self.usual_rates[0]
+
     def row_decay(self, epoch_tokens: int) -> float:
         """An epoch at the peak rate shrinks the words' rows by e to this power.
 
@@ -78,7 +85,7 @@ class Plan:
         if self.plain_sgd:
             return 0.0
         usual = min(1 + 1 / self.epochs, epoch_tokens / self.batch_size / 300)
-        return usual * self.learning_rate / USUAL_RATE
+        return usual * self.learning_rate / self.usual_rates[0]
 
 
 def context_of(model: ModelSettings) -> int:
@@ -93,7 +100,7 @@ def make_plan(model: ModelSettings, train: TrainSettings, *, vocab_size: int, to
         preset=model.preset,
         vocab_size=vocab_size,
         context=context_of(model),
-        embedding_dim=model.embedding_dim or 128,
+        embedding_dim=model.embedding_dim,
         hidden_dim=model.hidden_dim or (128 if classroom else tier.hidden_dim),
         direct=model.direct,
     )
@@ -110,7 +117,8 @@ def _tuned_plan(shape: Shape, tier: Tier, epochs: int | None) -> Plan:
         shape=shape,
         epochs=epochs,
         batch_size=tier.batch_size,
-        learning_rate=USUAL_RATE,
+        learning_rate=tier.rates[0],
+        usual_rates=tier.rates,
         dropout=round(dropout, 2),
         candidates=tier.candidates,
         weight_decay=0.03 + 0.4 * dropout,
@@ -124,6 +132,7 @@ def _classroom_plan(shape: Shape) -> Plan:
         epochs=20,
         batch_size=256,
         learning_rate=0.001,
+        usual_rates=(0.001, 0.001),
         dropout=0.0,
         candidates=2048,
         plain_sgd=True,

@@ -22,8 +22,8 @@ class ModelSettings(Section):
     """`default` is the best that we found; `bengio` and `tutorial` are the classic forms."""
     context: int | None = Field(default=None, ge=1, le=LONGEST_CONTEXT)
     """How many tokens before a word the model sees. By default the preset decides."""
-    embedding_dim: int | None = Field(default=None, ge=1)
-    """The length of a word's vector. By default the preset and the corpus size decide."""
+    embedding_dim: int = Field(default=128, ge=1)
+    """The length of a word's vector."""
     hidden_dim: int | None = Field(default=None, ge=1)
     """The width of the hidden layer. By default the preset and the corpus size decide."""
     direct: bool = False
@@ -42,9 +42,9 @@ class TrainSettings(Section):
     epochs: int | None = Field(default=None, ge=1)
     """Passes over the text. By default the preset and the corpus size decide."""
     batch_size: int | None = Field(default=None, ge=1)
-    """Tokens per step, over all processes together. By default it suits corpus and device."""
+    """Tokens per step, over all processes together. By default the corpus size decides."""
     learning_rate: float | None = Field(default=None, gt=0)
-    """The peak learning rate. By default the preset and the batch size decide."""
+    """The peak learning rate. By default the preset and the corpus size decide."""
     dropout: float | None = Field(default=None, ge=0, lt=1)
     """The share of activations dropped in training. By default it grows with the epochs."""
     candidates: int | None = Field(default=None, ge=2)

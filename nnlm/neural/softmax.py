@@ -104,7 +104,8 @@ def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     bias = bias.clone()
     bias[BOS] = -torch.inf
     size = TILE_SIZE[queries.device.type]
-    tiles = list(zip(weight.split(size), bias.split(size), strict=True))
+    words = size * max(size // max(len(queries), 1), 1)  # Few queries leave room for more words.
+    tiles = list(zip(weight.split(words), bias.split(words), strict=True))
     return torch.cat([_log_normalisers(some, tiles) for some in queries.split(size)])
 
 

@@ -19,7 +19,6 @@ from nnlm.neural.softmax import Sampler
 from nnlm.neural.table import Table
 from nnlm.neural.team import Team
 
-ROW_RATE_FACTOR = 50.0
 # DDP times its first ten steps on the host, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 12
 
@@ -85,7 +84,7 @@ class Stepper:
     def _update_tables(self) -> None:
         own = [part for table, _ in self._tables.values() for part in table.take_gradients()]
         everyone = iter(self.team.gather(own))
-        rate = self._rate if self._plan.plain_sgd else self._rate * ROW_RATE_FACTOR
+        rate = self._rate * self._plan.row_rate_factor
         for _, rows in self._tables.values():
             ids, gradients = next(everyone).flatten(), next(everyone).flatten(0, 1)
             rows.step(ids, gradients, rate, 1 / self.team.size)

@@ -1,13 +1,12 @@
 """From a job to a finished model: set up the network, train it, write what was learned."""
 
-import io
 import logging
 import math
 
-import numpy as np
 import pyarrow as pa
 import torch
 
+from nnlm.neural.curve import write_curve
 from nnlm.neural.job import Job
 from nnlm.neural.network import Network, build_network
 from nnlm.neural.plan import Plan, make_plan
@@ -19,19 +18,10 @@ from nnlm.neural.vectors import refine_vectors
 from nnlm.neural.weights import load_network, load_shape, save_network, warm_start
 from nnlm.progress import Progress, unwatched
 from nnlm.store.record import Facts
-from nnlm.store.tables import read_parquet, write_parquet
+from nnlm.store.tables import read_parquet
+from nnlm.vectors.arrays import VECTORS_FILE, write_array
 
 log = logging.getLogger(__name__)
-
-CURVE_SCHEMA = pa.schema(
-    {
-        "epoch": pa.float64(),
-        "tokens": pa.int64(),
-        "seconds": pa.float64(),
-        "train_loss": pa.float64(),
-        "valid_perplexity": pa.float64(),
-    }
-)
 
 
 def train(job: Job, team: Team, progress: Progress = unwatched) -> None:
@@ -68,13 +58,11 @@ def _first_network(job: Job, plan: Plan, vocab: pa.Table) -> Network:
 def _write_model(trainer: Trainer, vocab: pa.Table) -> None:
     network, folder = trainer.network.cpu(), trainer.job.folder
     save_network(network, folder)
-    write_parquet(pa.Table.from_pylist(trainer.course.curve, CURVE_SCHEMA), folder / "loss.parquet")
-    content = io.BytesIO()
+    write_curve(trainer.course.curve, folder)
     vectors = network.words.weight
     if network.shape.preset == "default":
-        vectors = refine_vectors(vectors, vocab, trainer.loader.blocks)
-    np.save(content, vectors.numpy())
-    (folder / "vectors.npy").write_bytes(content.getvalue())
+        vectors = refine_vectors(vectors, vocab, trainer.loader.blocks, trainer.course.tokens)
+    write_array(vectors.numpy(), folder / VECTORS_FILE)
 
 
 def _facts(trainer: Trainer) -> Facts:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from nnlm.compiled import kernel
+from nnlm.compiled import add_multiple, kernel
 from nnlm.neural.windows import RUN_LENGTH, Block, read_block
 from nnlm.special import EOS, FIRST_WORD
 
@@ -24,12 +24,15 @@ WELL_TRAINED = 1e-4
 HALF_WINDOW = 10
 # As in word2vec, a word more frequent than this is mostly passed over, which widens the window.
 SUBSAMPLING = 1e-5
-MOST_BLOCKS = 2000
+# The company is gathered from about as much text as training saw, within these bounds.
+FEWEST_TOKENS, MOST_TOKENS = 25_000_000, 250_000_000
 HAN = regex.compile(r"\p{Han}")
 
 
-def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block]) -> Tensor:
-    """A vector of length 1 for each row of `table`. `blocks` hold the training text."""
+def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block], trained: int) -> Tensor:
+    """A vector of length 1 for each row of `table`, after `trained` tokens of these blocks."""
+    wanted = min(max(trained, FEWEST_TOKENS), MOST_TOKENS)
+    blocks = blocks[:: max(sum(block.tokens for block in blocks) // wanted, 1)]
     counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
     need = (WELL_TRAINED / (WELL_TRAINED + counts / counts.sum()))[:, None]
     own = _whiten(table, counts, power=0)
@@ -53,7 +56,7 @@ def sum_company(vectors: Tensor, counts: Tensor, blocks: Sequence[Block]) -> Ten
     chances = (SUBSAMPLING * counts.sum() / counts).sqrt().numpy()
     chances[:FIRST_WORD] = 0
     sums, random = torch.zeros_like(vectors), np.random.default_rng(0)
-    for block in blocks[:: -(-len(blocks) // MOST_BLOCKS)]:
+    for block in blocks:
         ids = read_block(block)[0][:, -RUN_LENGTH:].ravel()
         kept = random.random(len(ids)) < chances[ids]
         _add_company(sums.numpy(), vectors.numpy(), ids[kept], np.cumsum(ids == EOS)[kept])
@@ -64,12 +67,21 @@ def sum_company(vectors: Tensor, counts: Tensor, blocks: Sequence[Block]) -> Ten
 def _add_company(
     sums: np.ndarray, vectors: np.ndarray, ids: np.ndarray, sentences: np.ndarray
 ) -> None:
+    """The window's sum moves along with it, so each word is added once and taken out once."""
+    window = np.zeros(vectors.shape[1], vectors.dtype)
+    start = end = 0
     for here in range(len(ids)):
-        for there in range(max(0, here - HALF_WINDOW), min(len(ids), here + HALF_WINDOW + 1)):
-            if there != here and sentences[there] == sentences[here]:
-                total, neighbour = sums[ids[here]], vectors[ids[there]]
-                for column in range(len(total)):
-                    total[column] += neighbour[column]
+        if here and sentences[here] != sentences[here - 1]:
+            window[:], start = 0, here
+        while end < min(len(ids), here + HALF_WINDOW + 1) and sentences[end] == sentences[here]:
+            add_multiple(window, np.float32(1), vectors[ids[end]])
+            end += 1
+        if here - start > HALF_WINDOW:
+            add_multiple(window, np.float32(-1), vectors[ids[start]])
+            start += 1
+        total, own = sums[ids[here]], vectors[ids[here]]
+        for column in range(len(total)):
+            total[column] += window[column] - own[column]
 
 
 def sum_kin(vectors: Tensor, tokens: list[str]) -> Tensor:

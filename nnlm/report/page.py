@@ -6,11 +6,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.report.samples import heat_map, neighbourhoods, telling_words
 from nnlm.special import FIRST_WORD, UNK
 from nnlm.store.record import Record
-from nnlm.store.tables import read_parquet
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vocabulary import Vocabulary
 
@@ -61,11 +61,10 @@ def _word_charts(vocabulary: Vocabulary, tokens: int) -> list[Chart | None]:
 
 
 def _loss_charts(train: Record) -> list[Chart | None]:
-    curve = read_parquet(train.folder / "loss.parquet").to_pydict()
+    curve = read_curve(train.folder)
     titles = {"train_loss": "Training loss", "valid_perplexity": "Validation perplexity"}
     return [
-        line_chart(title, "epoch", np.array(curve["epoch"], float), np.array(curve[name], float))
-        for name, title in titles.items()
+        line_chart(title, "epoch", curve["epoch"], curve[name]) for name, title in titles.items()
     ]
 
 

@@ -3,8 +3,12 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from nnlm.store.location import Location
+from nnlm.store.names import fingerprint
 
 
 def cached_file(kind: str, key: str, make: Callable[[Path], None], kept: int = 8) -> Path:
@@ -18,3 +22,14 @@ def cached_file(kind: str, key: str, make: Callable[[Path], None], kept: int = 8
         for unused in by_use[kept:]:
             unused.unlink(missing_ok=True)
     return file
+
+
+def cached_array(kind: str, inputs: Any, make: Callable[[], np.ndarray]) -> np.ndarray:
+    """`inputs` is all that the array depends on, in JSON's types."""
+
+    def save(path: Path) -> None:
+        with path.open("wb") as file:
+            np.save(file, make())
+
+    # Read, not mapped: numpy then puts it on huge pages, which random lookups need.
+    return np.load(cached_file(kind, f"{fingerprint(inputs)}.npy", save))

@@ -1,10 +1,8 @@
 """An output folder, as its writer sees it: the builds of each stage, named by fingerprint."""
 
-import hashlib
 import json
 import os
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
@@ -15,19 +13,12 @@ import filelock
 from nnlm.errors import NnlmError, TransientError
 from nnlm.store import layout
 from nnlm.store.location import UNFINISHED_PREFIX, Location
+from nnlm.store.names import fingerprint, unique_name
+from nnlm.store.periodic import periodically
 from nnlm.store.record import RECORD_NAME, Facts, Record
-from nnlm.store.repeating import repeating
 from nnlm.store.runs import check_format
 
 SIGN_SECONDS = 60
-
-
-def fingerprint(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def unique_name(prefix: str) -> str:
-    return f"{prefix}-{uuid.uuid4().hex[:8]}"
 
 
 class Store:
@@ -59,7 +50,7 @@ class Store:
         sign = self.root / layout.WRITERS / unique_name("writer")
         sign.write_bytes(b"")
         try:
-            with repeating(lambda: sign.write_bytes(b""), SIGN_SECONDS):
+            with periodically(lambda: sign.write_bytes(b""), SIGN_SECONDS):
                 yield
         finally:
             with suppress(OSError):
@@ -132,7 +123,7 @@ class Store:
             folder=folder,
             stage=folder.parent.name,
             recipe=recipe,
-            digest=facts.pop("digest", fingerprint(recipe)),
+            digest=facts.pop("digest", None) or fingerprint(recipe),
             shelved=facts.pop("shelved", {}),
             facts=facts,
             files=files,

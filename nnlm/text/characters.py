@@ -6,15 +6,17 @@ so a kernel may look that far ahead, or behind position 0, without a bounds chec
 """
 
 from functools import cache
+from importlib.metadata import version
 
 import numpy as np
-import regex
 
 from nnlm.compiled import inline
+from nnlm.special import TOKEN_SPACE
+from nnlm.store.cache import cached_array
 
 RECORD_END = 0x110000
 PADDING = 8
-SPACE_IN_TOKEN = ord("▁")
+SPACE_IN_TOKEN = ord(TOKEN_SPACE)
 FIRST_HAN, LAST_HAN = 0x4E00, 0x9FD5  # The range that jieba segments.
 
 # Marks.
@@ -72,6 +74,12 @@ _MEMBERS = {
 @cache
 def character_kinds() -> np.ndarray:
     """The kind flags of every code point, and of `RECORD_END`."""
+    return cached_array("characters", [version("regex"), _MEMBERS], _classify_characters)
+
+
+def _classify_characters() -> np.ndarray:
+    import regex
+
     everything = np.arange(RECORD_END, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     kinds = np.zeros(RECORD_END + 1, np.uint32)
     for kind, members in _MEMBERS.items():

@@ -1,16 +1,14 @@
 """jieba's dictionary and HMM tables, with the user's entries, as arrays for the segmenter."""
 
-import hashlib
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
-from nnlm.store.cache import cached_file
+from nnlm.store.cache import cached_array
 from nnlm.text.characters import FIRST_HAN, LAST_HAN
 from nnlm.text.rules import Entry
 from nnlm.text.trie import ROOT, build_trie
@@ -25,22 +23,12 @@ BAN_MARK = ord("\n")  # Entries with the frequency 0 stand behind this, where no
 
 def word_trie(entries: Sequence[Entry]) -> np.ndarray:
     """Each word's log probability."""
-    key = hashlib.sha256(repr(list(entries)).encode()).hexdigest()[:32]
-    return _cached("dictionary", key, lambda: _compile_words(entries))
+    inputs = [LAYOUT_VERSION, version("jieba"), entries]
+    return cached_array("dictionary", inputs, lambda: _compile_words(entries))
 
 
 def hmm_table() -> np.ndarray:
-    return _cached("hmm", "tables", _compile_hmm)
-
-
-def _cached(kind: str, key: str, compile_array: Callable[[], np.ndarray]) -> np.ndarray:
-    def save(path: Path) -> None:
-        with path.open("wb") as file:
-            np.save(file, compile_array())
-
-    name = f"{LAYOUT_VERSION}-{version('jieba')}-{key}.npy"
-    # Read, not mapped: numpy then puts it on huge pages, which random lookups need.
-    return np.load(cached_file(kind, name, save))
+    return cached_array("hmm", [LAYOUT_VERSION, version("jieba")], _compile_hmm)
 
 
 def _import_jieba() -> ModuleType:

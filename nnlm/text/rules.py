@@ -12,6 +12,7 @@ from nnlm.store.location import Location
 if TYPE_CHECKING:
     from nnlm.text.settings import TextSettings
 
+RULES_NAME = "text-rules.json"
 _FREQUENCY = re.compile(r"[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _COMMA_SEPARATED = re.compile(r"[^\0-\x7f][,，;]\s*\d+(?:[,，;]\s*[A-Za-z]*)?$")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlm.errors import NnlmError
-from nnlm.special import BOS, EOS, SPECIAL_TOKENS
+from nnlm.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
 from nnlm.text import lexicon
 from nnlm.text.characters import FORMAT, SEGMENTED, SPACE, character_kinds
 from nnlm.text.normalize import normalize_words, normalized_chars
@@ -127,7 +127,9 @@ class Tokenizer:
             self._terms = build_trie(terms, np.zeros(len(terms)))
 
     def _words_to_remove(self) -> pa.Array:
-        words = [word.replace(" ", "▁") for word in self._spelled(list(self.rules.stopwords))]
+        words = [
+            word.replace(" ", TOKEN_SPACE) for word in self._spelled(list(self.rules.stopwords))
+        ]
         if self._pretokenized:
             words += [SPECIAL_TOKENS[BOS], SPECIAL_TOKENS[EOS]]
         removed = pa.array(words, pa.large_string())

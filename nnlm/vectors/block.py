@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import inline, kernel
+from nnlm.compiled import add_multiple, inline, kernel, prefetch
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
+
+Cells = tuple[np.ndarray, np.ndarray, np.ndarray]
+_AHEAD = 16
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,12 @@ class Block:
     def project(self, dense: np.ndarray) -> np.ndarray:
         """This block's rows of Aᵀ · dense."""
         product = np.zeros((len(self.contexts), dense.shape[1]), dense.dtype)
-        _project(self.offsets, self.words, self.values, dense, product)
+        _project((self.offsets, self.words, self.values), dense, product)
         return product
 
     def add_gram_product(self, dense: np.ndarray, total: np.ndarray) -> None:
         """Add this block's share of A · Aᵀ · dense to `total`."""
-        _spread(self.offsets, self.words, self.values, self.project(dense), total)
+        _add_gram_product((self.offsets, self.words, self.values), dense, total)
 
     def write(self, file: Location, dtype: type[np.floating]) -> None:
         cells = {"words": self.words, "values": self.values.astype(dtype, copy=False)}
@@ -71,25 +74,37 @@ class Block:
         return cls(*(as_numpy(part) for part in parts))
 
 
-@inline
-def _add_multiple(total: np.ndarray, factor: float, row: np.ndarray) -> None:
-    for i in range(len(total)):
-        total[i] += factor * row[i]
-
-
 @kernel
-def _project(
-    offsets: np.ndarray, words: np.ndarray, values: np.ndarray, dense: np.ndarray, out: np.ndarray
-) -> None:
+def _project(cells: Cells, dense: np.ndarray, out: np.ndarray) -> None:
     for column in range(len(out)):
-        for cell in range(offsets[column], offsets[column + 1]):
-            _add_multiple(out[column], values[cell], dense[words[cell]])
+        _gather(cells, column, dense, out[column])
 
 
 @kernel
-def _spread(
-    offsets: np.ndarray, words: np.ndarray, values: np.ndarray, dense: np.ndarray, out: np.ndarray
-) -> None:
-    for column in range(len(dense)):
-        for cell in range(offsets[column], offsets[column + 1]):
-            _add_multiple(out[words[cell]], values[cell], dense[column])
+def _add_gram_product(cells: Cells, dense: np.ndarray, total: np.ndarray) -> None:
+    offsets, words, values = cells
+    row = np.empty(dense.shape[1], dense.dtype)
+    for column in range(len(offsets) - 1):
+        row[:] = 0
+        _gather(cells, column, dense, row)
+        for cell in range(np.uint64(offsets[column]), np.uint64(offsets[column + 1])):
+            _prefetch_row(total, words, cell)
+            add_multiple(total[np.uint32(words[cell])], values[cell], row)
+
+
+@inline
+def _gather(cells: Cells, column: int, dense: np.ndarray, row: np.ndarray) -> None:
+    offsets, words, values = cells
+    for cell in range(np.uint64(offsets[column]), np.uint64(offsets[column + 1])):
+        _prefetch_row(dense, words, cell)
+        add_multiple(row, values[cell], dense[np.uint32(words[cell])])
+
+
+@inline
+def _prefetch_row(dense: np.ndarray, words: np.ndarray, cell: int) -> None:
+    """The rows lie all over an array that is larger than the processor's cache."""
+    later: int = np.minimum(np.int64(cell) + _AHEAD, len(words) - 1)
+    start = words[later] * dense.shape[1]
+    prefetch(dense, start)
+    prefetch(dense, start + dense.shape[1] // 2)
+    prefetch(dense, start + dense.shape[1] - 1)

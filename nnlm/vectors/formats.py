@@ -16,7 +16,7 @@ PLAIN_FLOATS = {"use_dictionary": False, "compression": "none", "write_statistic
 
 def write_text(tokens: pa.Array, vectors: np.ndarray, file: Location) -> None:
     """word2vec's text format, with the fewest digits that give back the same float32."""
-    _write_word2vec(tokens, vectors, file, _as_decimals)
+    _write_word2vec(tokens, vectors, file, as_decimals)
 
 
 def write_binary(tokens: pa.Array, vectors: np.ndarray, file: Location) -> None:
@@ -60,7 +60,8 @@ def as_lists(vectors: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(offsets, vectors.ravel())
 
 
-def _as_decimals(vectors: np.ndarray) -> pa.Array:
+def as_decimals(vectors: np.ndarray) -> pa.Array:
+    """Each row as text, with spaces between its numbers."""
     return pc.binary_join(as_lists(vectors).cast(pa.list_(pa.string())), " ")
 
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from nnlm.corpus.encodings import read_lines
 from nnlm.errors import NnlmError
+from nnlm.special import TOKEN_SPACE
 from nnlm.store.location import Location
 
 Question = TypeVar("Question")
@@ -45,7 +46,7 @@ def _read(
 
 
 def _fields(line: str, separator: str) -> list[str]:
-    return ["▁".join(field.split()) for field in line.split(separator) if field.strip()]
+    return [TOKEN_SPACE.join(field.split()) for field in line.split(separator) if field.strip()]
 
 
 def _pair(fields: list[str]) -> Pair | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nnlm.ranking import highest
 from nnlm.special import FIRST_WORD
 
 # Levy and Goldberg's guard against dividing by zero, at the value that gensim gives it.
@@ -41,8 +42,5 @@ class Space:
     def best(self, scores: np.ndarray, k: int, leave_out: list[int]) -> np.ndarray:
         """The ids of the `k` highest scores, best first. Overwrites those it leaves out."""
         scores[self.never_offered] = scores[leave_out] = -np.inf
-        # The k-th best of a few scores is a floor that spares ordering nearly all the others.
-        head = scores[: max(k, len(scores) // 32)]
-        floor = np.partition(head, -k)[-k] if k <= len(head) else -np.inf
-        ids = np.flatnonzero(scores >= max(floor, np.finfo(scores.dtype).min))
-        return ids[np.argsort(-scores[ids], kind="stable")[:k]]
+        ids = highest(scores, k)
+        return ids[scores[ids] > -np.inf]

@@ -8,7 +8,7 @@ import psutil
 import pytest
 import torch
 
-from jobs.ranks import RANK_MODULE, run_ranks
+from jobs.training.ranks import RANK_MODULE, run_ranks
 from nnlm.errors import NnlmError, TransientError
 from nnlm.neural.checkpoint import read_checkpoint
 from nnlm.neural.job import RENDEZVOUS_VARIABLE
@@ -97,7 +97,7 @@ def test_divergence_is_not_worth_a_retry(tmp_path):
 
 PARENT = """
 import sys
-from jobs.ranks import run_ranks
+from jobs.training.ranks import run_ranks
 from nnlm.neural.job import Job
 job = Job.model_validate_json(sys.argv[1])
 run_ranks(job, job.scratch / "job.json", lambda *_: print("training", flush=True))

@@ -8,7 +8,7 @@ from pyspark import TaskContext
 
 import nnlm
 from benchmarks.faults import kill_and_resume, moments, table_digests
-from jobs import tasks
+from jobs.spark import tasks
 from nnlm.errors import TransientError
 from tests.operations.processes import TOKENIZED, Started, program, write_corpus
 

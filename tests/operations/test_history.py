@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import nnlm
 from benchmarks.faults import table_digests
 from flows.cli import app
-from jobs.cleaning import clean
+from jobs.operations.cleaning import clean
 from nnlm.errors import NnlmError
 from nnlm.store.history import open_output
 from nnlm.store.location import Location

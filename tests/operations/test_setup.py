@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from jobs.executors import checked, code_version
 from jobs.failures import explain_failure
+from jobs.spark.executors import checked, code_version
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 from nnlm.store.location import Location

@@ -8,7 +8,7 @@ from nnlm.counts.cooccur import distance_weights, merge_rows
 from nnlm.counts.ngram_tables import read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams
 from nnlm.counts.ranges import Ranges
-from nnlm.counts.windows import sample_keys, window_blocks
+from nnlm.counts.windows import read_windows, sample_keys, window_blocks
 from nnlm.sentences import Sentences
 from nnlm.spans import offsets_of
 from nnlm.store.location import Location
@@ -25,8 +25,8 @@ def windows_by_task(sentences, order, tasks, size):
     keys = sample_keys(sentences, order, tasks * 1000 / len(sentences.ids))
     ranges = Ranges.from_sample(keys, tasks, size)
     blocks = dict(window_blocks(sentences, order, ranges))
-    windows = [unpack([blocks[t]] if t in blocks else [], np.int32)[0] for t in range(len(ranges))]
-    return ranges, [flat.reshape(-1, order) for flat in windows]
+    sent = [[blocks[task]] if task in blocks else [] for task in range(len(ranges))]
+    return ranges, [read_windows(own, order) for own in sent]
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -53,7 +53,7 @@ def test_counts_and_continuations_equal_a_counters(order, size, tasks):
 
     found, split = [], defaultdict(list)
     for task, own in enumerate(windows):
-        for ngrams in count_windows(own, size):
+        for ngrams in count_windows(*own, size):
             is_piece = ngrams.order == 2 and ranges.is_split(task)
             (split[ranges.owner(task)] if is_piece else found).append(ngrams)
     found += [merge_bigrams(pieces, size) for pieces in split.values()]
@@ -75,10 +75,23 @@ def test_a_word_that_is_a_tenth_of_the_text_swamps_no_task(order):
     draw = np.random.default_rng(0)
     ids = np.where(draw.random(400_000) < 0.1, 3, draw.integers(4, 5000, 400_000))
     _, windows = windows_by_task(as_sentences(list(ids.reshape(-1, 10))), order, 200, 5000)
-    rows = np.array(list(map(len, windows)))
-    assert rows.sum() == 440_000
-    assert len(rows) < 220
-    assert rows.max() < 0.015 * rows.sum()
+    assert sum(len(own) if counts is None else counts.sum() for own, counts in windows) == 440_000
+    assert len(windows) < 220
+    assert max(len(own) for own, _ in windows) < 0.015 * 440_000
+
+
+def test_a_pair_of_words_in_every_sentence_swamps_no_task():
+    draw = np.random.default_rng(0)
+    rows = [[*draw.integers(5, 50, 3), 3, 4, *draw.integers(5, 50, 3)] for _ in range(20_000)]
+    _, windows = windows_by_task(as_sentences(rows), 3, 50, 50)
+    assert max(len(own) for own, _ in windows) < 2 * 180_000 / 50
+
+
+def test_a_window_may_stand_for_billions():
+    windows, huge = np.array([[5, 4, 6], [5, 3, 6], [5, 4, 6]], np.int32), (1 << 40) + 1
+    trigrams, bigrams = count_windows(windows, np.array([huge, 2, 1]), 10)
+    assert trigrams.counts.tolist() == [2, huge + 1]
+    assert (bigrams.counts.tolist(), bigrams.continuations.tolist()) == ([huge + 3], [2])
 
 
 def test_counts_past_32_bits_stay_exact(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn.functional import logsigmoid
 
-from nnlm.neural import repeats, rows
+from nnlm.neural import caches, rows
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import passage_depths
 from nnlm.neural.softmax import Sampler, log_normalisers, sampled_log_probs
@@ -34,24 +34,25 @@ def test_both_forms_of_the_caches_equal_a_plain_count(context):
         for row, own in zip(ids.tolist(), salience.tolist(), strict=True)
     ]
     compiled = np.empty((20, 9, 6), np.float32)
-    repeats.weigh_repeats(
+    caches.weigh_repeats(
         *(t.numpy() for t in (ids.int(), depths.int(), salience, nearness)), compiled
     )
-    as_tensors = repeats.weigh_repeats_as_tensors(ids, depths, salience, nearness)
+    as_tensors = caches.weigh_repeats_as_tensors(ids, depths, salience, nearness)
     targets = (ids[:, context:] != BOS).numpy()
     for found in (compiled, as_tensors.numpy()):
         np.testing.assert_allclose(found[targets], np.array(expected)[targets], rtol=1e-5)
 
 
 @pytest.mark.parametrize("adaptive", [True, False])
-def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive):
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive, dtype):
     expected, energy = torch.randn(50, 7), torch.zeros(50)
     compiled, fixed = (rows.RowOptimizer(expected.clone(), adaptive=adaptive) for _ in range(2))
     rate, sums = torch.tensor(0.1), torch.zeros(50, 7)
     for _ in range(5):
-        ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7)
+        ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7).to(dtype).float()
         gradients[ids == ids[0]] = 0
-        compiled.step(ids, gradients, rate, 0.5)
+        compiled.step(ids, gradients.to(dtype), rate, 0.5)
         fixed.step_in_fixed_shapes(ids, gradients, rate, 0.5, sums)
         dense = torch.zeros(50, 7).index_add(0, ids, gradients) * 0.5
         used = dense.any(1)

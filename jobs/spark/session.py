@@ -5,8 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nnlm.errors import NnlmError
 from nnlm.settings import SparkSettings
@@ -46,7 +47,7 @@ LOOPBACK_DEFAULTS = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress
 LOCAL_DEFAULTS = {
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
-    "spark.python.daemon.module": "jobs.worker_daemon",
+    "spark.python.daemon.module": "jobs.spark.worker_daemon",
     "spark.driver.memory": f"{768 + 128 * (os.cpu_count() or 1)}m",
     "spark.driver.defaultJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
 }
@@ -132,6 +133,7 @@ def stop_spark(context: "SparkContext") -> None:
     from pyspark import SparkContext
 
     gateway = context._gateway
+    _abandon_accumulators(context)
     try:
         context.stop()
     except ConnectionError:  # The JVM has died. A second call clears Python's side.
@@ -140,3 +142,13 @@ def stop_spark(context: "SparkContext") -> None:
         gateway.close()
         gateway.proc.stdin.close()
         SparkContext._gateway = SparkContext._jvm = None
+
+
+def _abandon_accumulators(context: "SparkContext") -> None:
+    """Their server, which we never use, takes a second to notice that it is to stop."""
+    server: Any = vars(context).pop("_accumulatorServer", None)
+    if server:
+        server.handle_error = lambda *_: None  # It would report that the JVM has gone.
+        if isinstance(server.server_address, str):
+            Path(server.server_address).unlink(missing_ok=True)
+        threading.Thread(target=server.shutdown, daemon=True).start()

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.errors import NnlmError
+from nnlm.queries.tables import Tables
+from nnlm.ranking import highest
 from nnlm.scoring import DEFAULT_MIX_WEIGHT, LONGEST_CONTEXT, MODELS, MixScorer, Perplexity, Scorer
 from nnlm.sentences import Sentences
 from nnlm.spans import spread
 from nnlm.special import BOS, UNK
 from nnlm.store.tables import as_numpy
-from nnlm.tables import Tables
 
 LINES_PER_BATCH = 100_000
 
@@ -55,15 +56,13 @@ class LanguageQueries(Tables):
         self, text: str, model: str | None = None, k: int | None = 10
     ) -> list[tuple[str, float]]:
         """The likeliest tokens after `text`, taken as the start of a document; all if k is None."""
-        if k is not None and k < 1:
-            raise NnlmError(f"k must be 1 or more, but is {k}.")
         stream = self.encode([text]).stream()
         stream = stream if text.endswith("\n") else stream[:-1]  # The last sentence goes on.
         log_probs = self.scorer(model).next_log_probs(
             stream if len(stream) else np.array([BOS], np.int32)
         )
-        best = np.argsort(-log_probs, kind="stable")
-        best = best[best != BOS][:k]
+        ids = np.delete(np.arange(len(log_probs)), BOS)
+        best = ids[highest(log_probs[ids], k)]
         tokens = self.vocabulary.tokens.take(best).to_pylist()
         return list(zip(tokens, np.exp(log_probs[best]).tolist(), strict=True))
 

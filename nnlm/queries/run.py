@@ -2,10 +2,10 @@
 
 import os
 
-from nnlm.counts.queries import CountQueries
-from nnlm.language import LanguageQueries
+from nnlm.queries.counts import CountQueries
+from nnlm.queries.language import LanguageQueries
+from nnlm.queries.vectors import VectorQueries
 from nnlm.store.runs import open_run
-from nnlm.vectors.queries import VectorQueries
 
 
 class Run(CountQueries, LanguageQueries, VectorQueries):

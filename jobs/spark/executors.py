@@ -6,11 +6,11 @@ from functools import cache
 from importlib.metadata import version
 from typing import TypeVar
 
-from jobs.tasks import as_task
+from jobs.spark.tasks import as_task
 from nnlm.errors import NnlmError
 from nnlm.store.layout import FORMAT_VERSION, MARKER_NAME
 from nnlm.store.location import Location
-from nnlm.store.store import fingerprint
+from nnlm.store.names import fingerprint
 
 Row = TypeVar("Row")
 

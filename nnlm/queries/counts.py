@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nnlm.errors import NnlmError
+from nnlm.queries.tables import Tables
+from nnlm.ranking import highest
 from nnlm.store.tables import as_numpy, part_name, read_parquet
-from nnlm.tables import Tables
 
 
 class Neighbour(NamedTuple):
@@ -49,7 +50,7 @@ class CountQueries(Tables):
         rows, columns, weights = map(as_numpy, read_parquet(file).columns)
         cells = slice(*np.searchsorted(rows, np.array([row, row + 1], rows.dtype)))
         columns, weights = columns[cells], weights[cells]
-        best = np.argsort(-weights, kind="stable")[:k]
+        best = highest(weights, k)
         tokens = self.vocabulary.tokens.take(columns[best]).to_pylist()
         return list(
             map(Neighbour, tokens, weights[best].tolist(), (weights[best] / weights.sum()).tolist())

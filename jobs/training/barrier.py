@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jobs.cluster import Cluster
-from jobs.ranks import PYTHON, RANK_MODULE, Events, follow, loopback_meeting, supervised
+from jobs.spark.cluster import Cluster
+from jobs.training.ranks import Events, follow, loopback_meeting, rank_command, supervised
 from nnlm.neural.job import Job
 from nnlm.progress import Progress, unwatched
 from nnlm.store.location import Location
@@ -30,10 +30,9 @@ logger = logging.getLogger(__name__)
 
 
 def run_on_executors(job: Job, job_file: Location, cluster: Cluster) -> Facts:
-    """As `jobs.ranks.run_ranks` does on this machine."""
+    """As `jobs.training.ranks.run_ranks` does on this machine."""
     news = _News(job.scratch / f"news-{job.folder.name}.json")
-    job.outcome.remove()
-    job_file.write_bytes(job.model_dump_json().encode())
+    job.post(job_file)
     cluster.together(
         partial(_run_rank, job_file, news.file),
         cluster.settings.training_ranks,
@@ -81,17 +80,17 @@ class _News(logging.Handler):
 
 
 def _run_rank(job_file: Location, news_file: Location, task: "BarrierTaskContext") -> None:
-    rank, news, rank_log = task.partitionId(), _News(news_file), logging.getLogger("jobs.ranks")
+    rank, news = task.partitionId(), _News(news_file)
+    rank_log = logging.getLogger(follow.__module__)
     events: Events = queue.SimpleQueue()
-    command = [*PYTHON, "-m", RANK_MODULE, str(job_file), "--supervised"]
     if rank == 0:
         rank_log.setLevel(logging.INFO)
         rank_log.addHandler(news)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            launch = command, _place(task) | _meeting(task, Path(folder, "rendezvous"))
+            variables = _place(task) | _meeting(task, Path(folder, "rendezvous"))
             # The rank ends with this task, which Spark kills when any other rank fails.
-            with supervised(f"Training rank {rank}", launch, events):
+            with supervised(f"Training rank {rank}", (rank_command(job_file), variables), events):
                 follow(events, 1, news.progress if rank == 0 else unwatched)
             task.barrier()
     finally:

@@ -40,8 +40,7 @@ Launch = tuple[list[str], dict[str, str]]
 
 def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
     """Train, and return the outcome. The first rank to fail ends all, and its error is raised."""
-    job.outcome.remove()
-    job_file.write_bytes(job.model_dump_json().encode())
+    job.post(job_file)
     events: Events = queue.SimpleQueue()
     with ExitStack() as stack:
         if job.train.torchrun:
@@ -55,6 +54,10 @@ def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
     return job.outcome.read_json()
 
 
+def rank_command(job_file: Location) -> list[str]:
+    return [*PYTHON, "-m", RANK_MODULE, str(job_file), "--supervised"]
+
+
 def _torchrun_launch(job: Job, job_file: Location) -> Launch:
     entry = ["-m", RANK_MODULE, str(job_file)]
     log.info("On each other machine, run: torchrun [its arguments] %s", shlex.join(entry))
@@ -63,7 +66,7 @@ def _torchrun_launch(job: Job, job_file: Location) -> Launch:
 
 
 def _local_launches(job: Job, job_file: Location, meeting: Path) -> dict[str, Launch]:
-    command = [*PYTHON, "-m", RANK_MODULE, str(job_file), "--supervised"]
+    command = rank_command(job_file)
     size = job.train.processes or _default_processes(job)
     threads = min(_cores() // size, MOST_THREADS, job.tokens // TOKENS_PER_THREAD)
     # On a busy machine, threads that spin for long keep the one they wait for off its core.

@@ -4,7 +4,6 @@ import shutil
 
 from rich.filesize import decimal
 
-from jobs.tokenizing.units import TYPICAL_EXPANSION
 from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
@@ -35,7 +34,7 @@ def estimate_bytes(settings: Settings, stages: list[str], text_bytes: int) -> in
 
 
 def check_space(settings: Settings, stages: list[str], files: list[SourceFile]) -> str:
-    text_bytes = sum(file.size * (TYPICAL_EXPANSION if file.compression else 1) for file in files)
+    text_bytes = sum(file.text_bytes for file in files)
     needed, output = estimate_bytes(settings, stages, text_bytes), settings.output_location()
     finding = f"a run takes about {decimal(needed)}"
     if not output.is_local:

@@ -4,9 +4,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from nnlm.errors import NnlmError
+from nnlm.neural.curve import CURVE_FILE
 from nnlm.store.record import Record
 from nnlm.store.runs import PublishedRun
-from nnlm.store.tables import as_numpy
+from nnlm.store.tables import parquet_files
 from nnlm.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -15,14 +16,12 @@ if TYPE_CHECKING:
 
     from nnlm.text.tokenizer import Tokenizer
 
-RULES_NAME = "text-rules.json"
 # The stage and the path within it, where a table is not simply its stage's folder.
 _TABLE_PLACES = {
     "rejected": ("tokenize", "rejected"),
     "skipped": ("tokenize", "skipped"),
-    "loss": ("train", "loss.parquet"),
+    "loss": ("train", CURVE_FILE),
 }
-_STAGE_TABLES = ("documents", "vocab", "ngrams", "ngram_lm", "cooccur", "termdoc", "windows")
 _MATRIX_COLUMNS = {"cooccur": ("row", "col", "weight"), "termdoc": ("word", "doc_id", "count")}
 
 
@@ -49,7 +48,7 @@ class Tables:
 
     @cached_property
     def tokenizer(self) -> "Tokenizer":
-        from nnlm.text.rules import TextRules
+        from nnlm.text.rules import RULES_NAME, TextRules
         from nnlm.text.tokenizer import Tokenizer
 
         rules = (self.record("tokenize").folder / RULES_NAME).read_json()
@@ -62,9 +61,16 @@ class Tables:
     def table(self, name: str) -> "pyarrow.dataset.Dataset":
         import pyarrow.dataset
 
-        places = {stage: (stage, "") for stage in _STAGE_TABLES} | _TABLE_PLACES
+        places = {
+            stage: (stage, "")
+            for stage, record in self.published.stages.items()
+            if record.files and all(file.endswith(".parquet") for file in record.files)
+        } | {table: place for table, place in _TABLE_PLACES.items() if self.has(place[0])}
         if name not in places:
-            raise NnlmError(f"There is no table {name!r}. The tables are {', '.join(places)}.")
+            raise NnlmError(
+                f"This run has no table {name!r}, but {', '.join(places)}. "
+                "`nnlm run --only STAGE` builds another."
+            )
         stage, path = places[name]
         place = self.record(stage).folder / path
         return pyarrow.dataset.dataset(
@@ -73,11 +79,10 @@ class Tables:
 
     def matrix(self, name: str) -> "scipy.sparse.csr_array":
         """`cooccur` (word by word) or `termdoc` (word by document), with a row for each id."""
-        import scipy.sparse
+        from nnlm.counts.matrices import read_matrix
 
         if name not in _MATRIX_COLUMNS:
             raise NnlmError(f"There is no matrix {name!r}. Choose cooccur or termdoc.")
-        table = self.table(name).to_table(columns=list(_MATRIX_COLUMNS[name]))
-        rows, columns, values = map(as_numpy, table.columns)
-        width = self.record(name).facts["documents"] if name == "termdoc" else len(self.vocabulary)
-        return scipy.sparse.csr_array((values, (rows, columns)), (len(self.vocabulary), width))
+        record, words = self.record(name), len(self.vocabulary)
+        width = record.facts["documents"] if name == "termdoc" else words
+        return read_matrix(parquet_files(record.folder), _MATRIX_COLUMNS[name], (words, width))

@@ -1,4 +1,4 @@
-"""Exact repeats: documents or sentences with equal tokens, told by a 128-bit hash."""
+"""Duplicates: documents or sentences with equal tokens, told by a 128-bit hash."""
 
 from collections.abc import Iterable, Iterator
 
@@ -31,7 +31,7 @@ def document_rows(parts: Iterable[NumberedPart]) -> Iterator[np.ndarray]:
     return (_rows(np.asarray(hashes), doc_ids, number) for doc_ids, number in places)
 
 
-def repeated_rows(rows: np.ndarray, *, by_sentence: bool) -> np.ndarray:
+def duplicate_rows(rows: np.ndarray, *, by_sentence: bool) -> np.ndarray:
     """All but the first of each kind. A document's sentences must be given in their order."""
     rows = rows[np.lexsort((rows["doc_id"], rows["low"], rows["high"]))]
     is_first = np.ones(len(rows), bool)
@@ -41,7 +41,7 @@ def repeated_rows(rows: np.ndarray, *, by_sentence: bool) -> np.ndarray:
     return rows[rows["doc_id"] != rows["doc_id"][is_first][np.cumsum(is_first) - 1]]
 
 
-def without_repeats(
+def without_duplicates(
     part: Part, segments: list[Segment], indices: np.ndarray, *, by_sentence: bool
 ) -> tuple[Part, list[Segment]]:
     kept = np.ones(len(part.sentence_hashes if by_sentence else part.doc_lines), bool)

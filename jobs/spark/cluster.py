@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jobs import executors, tasks
 from jobs.failures import explain_failure
-from jobs.spark import check_java, is_local, is_submitted, start_spark, stop_spark
-from jobs.tasks import Blocks
+from jobs.spark import executors, tasks
+from jobs.spark.session import check_java, is_local, is_submitted, start_spark, stop_spark
+from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError
 from nnlm.progress import Progress, unwatched
 from nnlm.settings import SparkSettings
@@ -142,10 +142,8 @@ class Cluster:
         with self._calling_spark(step) as context:
             senders = self._checked(context.parallelize(list(enumerate(items)), max(len(items), 1)))
             sent = senders.flatMap(partial(tasks.scatter_blocks, scatter))
-            blocks, total = (
-                self._checked(sent.partitionBy(partitions, int)),
-                len(items) + partitions,
-            )
+            blocks = self._checked(sent.partitionBy(partitions, int))
+            total = len(items) + partitions
             if then:
                 sent = blocks.mapPartitionsWithIndex(partial(tasks.relay_blocks, gather))
                 partitions, gather = then

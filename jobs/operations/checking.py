@@ -12,18 +12,19 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
-from jobs.cluster import Cluster
-from jobs.executors import code_version, require_version, require_visible
 from jobs.graph import plan
 from jobs.logs import run_log
+from jobs.operations.space import check_space
 from jobs.sources import corpus_sources
-from jobs.space import check_space
-from jobs.spark import check_java
+from jobs.spark.cluster import Cluster
+from jobs.spark.executors import code_version, require_version, require_visible
+from jobs.spark.session import check_java
 from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.location import UNFINISHED_PREFIX, Location
-from nnlm.store.store import Store, unique_name
+from nnlm.store.names import unique_name
+from nnlm.store.store import Store
 
 SPARK_SECONDS = 50
 SAMPLED_FILES = 5

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 
 @contextmanager
-def repeating(write: Callable[[], object], seconds: float) -> Iterator[None]:
+def periodically(write: Callable[[], object], seconds: float) -> Iterator[None]:
     """Call `write` in the background while the block runs. The next turn makes up for a failure."""
     ended = threading.Event()
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nnlm.errors import NnlmError
+from nnlm.queries.tables import Tables
 from nnlm.special import FIRST_WORD
 from nnlm.store.tables import as_numpy
-from nnlm.tables import Tables
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.characters import rank_characters
 from nnlm.vectors.evaluation import Score, evaluate_files
@@ -137,8 +137,6 @@ class VectorQueries(Tables):
     def _best(
         self, space: Space, scores: np.ndarray, k: int, asked: list[int]
     ) -> list[tuple[str, float]]:
-        if k < 1:
-            raise NnlmError(f"k is {k}. Ask for at least one word.")
         tokens = self.vocabulary.tokens
         return [
             (tokens[i].as_py(), float(scores[i])) for i in space.best(scores, k, asked).tolist()

@@ -1,0 +1,56 @@
+"""Every benchmark in turn: `python -m benchmarks DATA WORK [--only NAME]...`. It takes hours.
+
+What each prints is kept in WORK as NAME.txt, and one that has finished is not run again.
+"""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import typer
+
+from benchmarks.corpora import enlarged
+from benchmarks.harness import measure, nnlm_job
+
+NEWS, CHINESE, ENGLISH = "{data}/news-zh.txt.xz", "{data}/chinese.txt", "{data}/english.txt"
+SETS = "--similarity {data}/wordsim-240.txt {data}/wordsim-297.txt"
+SETS += " --analogy {data}/ca-translated.txt"
+COMMANDS = {
+    "sweep": f"sweep {CHINESE} {ENGLISH} {{work}}",
+    "segmenter": f"segmenter {NEWS}",
+    "segmenter-check": f"segmenter {NEWS} --check",
+    "counts": f"counts {NEWS} {{work}}",
+    "agreement": f"agreement {NEWS} {{work}}",
+    "treebank": "perplexity treebank {data}/ptb",
+    "other-corpora": f"perplexity others {CHINESE} {ENGLISH}",
+    "baseline": "neural baseline {run} --seconds 600 --rates 0.004 0.006",
+    "race": "neural ours {run} --seconds 150",
+    "ranks": "neural ranks {run}",
+    "vectors": f"vectors {{tokens}} {{work}} {SETS}",
+    "vector-queries": "vectors_queries {run}",
+    "formats": f"input formats {NEWS}",
+    "cleaning": f"input cleaning {NEWS} {ENGLISH}",
+    "growth": f"input growth {NEWS}",
+}
+
+
+def main(data: Path, work: Path, only: list[str] = [*COMMANDS]) -> None:  # noqa: B006
+    work.mkdir(parents=True, exist_ok=True)
+    news, run = Path(NEWS.format(data=data)), work / "news-run"
+    for name in only:
+        if not (kept := work / f"{name}.txt").exists():
+            if "{run}" in COMMANDS[name]:
+                measure(nnlm_job(news, run, "windows,svd"))
+            tokens = enlarged(news, 1, work) if "{tokens}" in COMMANDS[name] else None
+            module, *arguments = (
+                word.format(data=data, work=work, run=run, tokens=tokens)
+                for word in shlex.split(COMMANDS[name])
+            )
+            command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
+            kept.write_bytes(subprocess.check_output(command))
+        print(f"## {name}\n\n{kept.read_text('utf-8')}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,1 @@
+"""The work around runs: checking beforehand, packing for a cluster, and cleaning up."""

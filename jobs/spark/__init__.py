@@ -1,0 +1,1 @@
+"""Spark: starting it, and the few things that stages ask of it."""

@@ -1,0 +1,1 @@
+"""Launching the training ranks, on this machine or on the executors."""
