@@ -9,9 +9,10 @@ from nnlm.store.location import Location
 
 UTF8 = "utf-8"
 CANDIDATES = ("ascii", UTF8, "gb18030", "big5hkscs", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-SAMPLE_BYTES, SAMPLED_SPAN = 1024, 32 << 10
-# The Chinese encodings decode nearly anything, so a full sample of prose must also read as Chinese.
-PROSE_CONFIDENCE = 0.15
+# chardet's time grows with the sample, and is most of what a small file costs.
+SAMPLE_BYTES, SAMPLED_SPAN = 512, 32 << 10
+# The Chinese encodings decode nearly anything, so this much prose must also read as Chinese.
+PROSE_CONFIDENCE, PROSE_BYTES = 0.15, 1024
 _TELLING_BYTE = re.compile(rb"[^\x01-\x7f]")
 # Addresses and numbers between the words of a table would drown them out. The first byte stays, as
 # it may end a character, and the rest go in fours, which leaves UTF-16 and UTF-32 in step.
@@ -35,7 +36,7 @@ def detect_encoding(data: bytes, least_confidence: float = 0) -> str | None:
     found = chardet.detect(
         sample, include_encodings=CANDIDATES, no_match_encoding=UTF8, compat_names=False
     )
-    is_weak = found["confidence"] < least_confidence * min(len(span) / SAMPLE_BYTES, 1)
+    is_weak = found["confidence"] < least_confidence * min(len(span) / PROSE_BYTES, 1)
     return UTF8 if is_weak or found["encoding"] == "ascii" else found["encoding"]
 
 

@@ -31,9 +31,9 @@ TIERS = (
     Tier(3e5, 6, 256, 0.3, 512, 512, (0.003, 0.15)),
     Tier(2e6, 12, 384, 0.25, 2048, 1024, (0.003, 0.15)),
     Tier(5e6, 5, 256, 0.1, 2048, 1024, (0.003, 0.15)),
-    Tier(15e6, 2, 128, 0.05, 4096, 512, (0.005, 0.12)),
-    Tier(1e8, 1, 128, 0.0, 4096, 512, (0.006, 0.1)),
-    Tier(math.inf, 1, 256, 0.0, 16384, 2048, (0.004, 0.1)),
+    Tier(15e6, 2, 128, 0.05, 4096, 512, (0.005, 0.14)),
+    Tier(1e8, 1, 128, 0.0, 4096, 512, (0.006, 0.14)),
+    Tier(math.inf, 1, 256, 0.0, 16384, 2048, (0.004, 0.12)),
 )
 
 
@@ -84,7 +84,7 @@ class Plan:
         """
         if self.plain_sgd:
             return 0.0
-        usual = min(1 + 1 / self.epochs, epoch_tokens / self.batch_size / 300)
+        usual = min(1 + 2 / self.epochs**2, epoch_tokens / self.batch_size / 300)
         return usual * self.learning_rate / self.usual_rates[0]
 
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from nnlm.special import BOS
 
-SAMPLING_POWER = 0.75
+SAMPLING_POWER = 0.9
 # One unlucky target among billions is no divergence.
 SMALLEST_ESTIMATE = 1e-20
 TILE_SIZE = {"cpu": 512, "cuda": 8192}

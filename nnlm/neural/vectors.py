@@ -18,12 +18,12 @@ from nnlm.compiled import add_multiple, kernel
 from nnlm.neural.windows import RUN_LENGTH, Block, read_block
 from nnlm.special import EOS, FIRST_WORD
 
-COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.33
+COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.25
 # A frequent word's own row is well trained: at this frequency it borrows half as much.
 WELL_TRAINED = 1e-4
 HALF_WINDOW = 10
 # As in word2vec, a word more frequent than this is mostly passed over, which widens the window.
-SUBSAMPLING = 1e-5
+SUBSAMPLING = 5e-5
 # The company is gathered from about as much text as training saw, within these bounds.
 FEWEST_TOKENS, MOST_TOKENS = 25_000_000, 250_000_000
 HAN = regex.compile(r"\p{Han}")
@@ -36,7 +36,7 @@ def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block], trai
     counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
     need = (WELL_TRAINED / (WELL_TRAINED + counts / counts.sum()))[:, None]
     own = _whiten(table, counts, power=0)
-    company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=0.8)
+    company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=1)
     vectors = _whiten(own + COMPANY_WEIGHT * need * company, counts, power=0.2)
     kin = sum_kin(vectors * counts.log()[:, None], vocab["token"].to_pylist())
     return normalize(vectors + CHARACTER_WEIGHT * need * normalize(kin))
