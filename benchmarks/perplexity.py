@@ -20,7 +20,7 @@ MODELS = {
         "model.hidden_dim=512",
         "train.candidates=2048",
         "train.epochs=60",
-        "train.max_minutes=58",
+        "train.max_minutes=32",
     ),
 }
 MILLION_WORDS_BYTES = 5_600_000

@@ -1,4 +1,6 @@
-"""The time of every query on one run, as a command and from Python: `python -m benchmarks.queries`.
+"""The time of every query on one run, as a command and from Python.
+
+python -m benchmarks.queries OUT TEXT
 
 Bulk queries read TEXT, a file that the run has not seen.
 """

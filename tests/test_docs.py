@@ -10,12 +10,13 @@ from flows.cli import app
 from flows.demo import write_demo_corpus
 from nnlm.settings import Settings
 from scripts.settings_page import PAGE, page
+from tests import references
+from tests.operations.processes import run_nnlm
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUERY = re.compile(
-    r"^nnlm ((?:score|predict|count|cooccur|similar|analogy) out [^#\n]*)", re.MULTILINE
-)
+# In a block or in a table's cell, and not fed from a pipe or a file.
+QUERY = re.compile(r"(?:^|\| `)nnlm (\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
 
 
 def blocks(language):
@@ -51,8 +52,21 @@ def test_query_examples_run(build, tmp_path, monkeypatch):
 
     for program in blocks("python"):
         exec(program, {})
-    commands = QUERY.findall("".join(blocks("sh")))
-    assert len(commands) >= 5
+    (tmp_path / "wordsim-240.txt").write_text("北京 上海 7\n中国 经济 3\n", "utf-8")
+    (tmp_path / "analogies.txt").write_text("中国 北京 日本 东京\n", "utf-8")
+    commands = QUERY.findall("".join(file.read_text("utf-8") for file in PAGES))
+    assert len({command.split()[0] for command in commands}) >= 12
     for command in commands:
         result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
         assert (result.exit_code, bool(result.stdout)) == (0, True), command
+
+
+def test_the_commands_that_stand_for_other_tools_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = references.as_text(references.zipf_sentences(0, sentences=300))
+    (tmp_path / "tokens.txt").write_text(text, "utf-8")
+    examples = [block for block in blocks("sh") if block.startswith("nnlm job tokens.txt")]
+    for example in examples:
+        run_nnlm(*shlex.split(example.replace("\\\n", ""))[1:])
+    assert (tmp_path / "kn/latest/arpa/model.arpa").read_text("utf-8").count("-grams:") == 5
+    assert (tmp_path / "pairs/latest/glove/cooccurrence.bin").stat().st_size
