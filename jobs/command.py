@@ -1,6 +1,5 @@
 """What `nnlm run`, `nnlm job` and spark-submit share: their arguments, and how they end."""
 
-import gc
 import os
 import signal
 import sys
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jobs.failures import full_disk
+from jobs.garbage import collect_seldom
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
@@ -91,8 +91,7 @@ def end_with_parent() -> None:
 def run_app(app: typer.Typer) -> None:
     """Run a command. A user's mistake, or the machine's, ends in one message and no traceback."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # Libraries and lists of files make many objects that stay, and Python would keep visiting them.
-    gc.set_threshold(100_000)
+    collect_seldom()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

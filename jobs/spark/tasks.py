@@ -1,13 +1,12 @@
 """What runs around each Spark task, on the executor."""
 
-import gc
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from jobs.failures import as_text
+from jobs.garbage import freeze_new_modules
 from nnlm.errors import NnlmError
 
 Blocks = Iterable[tuple[int, bytes]]
@@ -15,21 +14,15 @@ Blocks = Iterable[tuple[int, bytes]]
 Rows = Iterable[tuple[int, tuple[int, int, bytes]]]
 """The same, with the number of the sender and the block's turn there."""
 
-_frozen_modules = 0
-
 
 @contextmanager
 def as_task() -> Iterator[None]:
-    global _frozen_modules
     try:
         yield
     except NnlmError as error:
         raise RuntimeError(as_text(error)) from None
     # Spark collects garbage after each task, and numba's objects alone would take 50 ms to visit.
-    if len(sys.modules) != _frozen_modules:
-        _frozen_modules = len(sys.modules)
-        gc.collect()
-        gc.freeze()
+    freeze_new_modules()
 
 
 def call(function: Callable[[Any], Any], item: Any) -> Any:

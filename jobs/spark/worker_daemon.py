@@ -3,11 +3,12 @@
 Spark puts a zipped pyspark first on the path, and compiling that at every start takes a second.
 """
 
-import gc
 import runpy
 import sys
 
+from jobs.garbage import collect_seldom
+
 if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", ".jar"))]
-    gc.set_threshold(100_000)  # Imports and packs of files make many objects that stay.
+    collect_seldom()
     runpy.run_module("pyspark.daemon", run_name="__main__")

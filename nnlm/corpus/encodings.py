@@ -9,6 +9,9 @@ from nnlm.store.location import Location
 
 UTF8 = "utf-8"
 CANDIDATES = ("ascii", UTF8, "gb18030", "big5hkscs", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# These use the same bytes as GBK, so they are offered in order to be told from it. A short list of
+# Chinese names often passes for them, and prose does not.
+LOOKALIKES = ("euc_kr", "euc_jis_2004")
 # chardet's time grows with the sample, and is most of what a small file costs.
 SAMPLE_BYTES, SAMPLED_SPAN = 512, 32 << 10
 # The Chinese encodings decode nearly anything, so this much prose must also read as Chinese.
@@ -25,7 +28,7 @@ def is_plain_ascii(data: bytes) -> bool:
     return data.isascii() and b"\0" not in data
 
 
-def detect_encoding(data: bytes, least_confidence: float = 0) -> str | None:
+def detect_encoding(data: bytes, *, is_prose: bool = False) -> str | None:
     """None for binary data. Where nothing fits it is UTF-8, whose damage always shows."""
     import chardet
 
@@ -33,11 +36,12 @@ def detect_encoding(data: bytes, least_confidence: float = 0) -> str | None:
     start = max(telling.start() - 64, 0) & ~3 if telling else 0  # On a UTF-16 or UTF-32 boundary.
     span = data[start : start + SAMPLED_SPAN]
     sample = b"".join(_ASCII_RUN.split(span))[:SAMPLE_BYTES]
+    offered = CANDIDATES + LOOKALIKES if is_prose else CANDIDATES
     found = chardet.detect(
-        sample, include_encodings=CANDIDATES, no_match_encoding=UTF8, compat_names=False
+        sample, include_encodings=offered, no_match_encoding=UTF8, compat_names=False
     )
-    is_weak = found["confidence"] < least_confidence * min(len(span) / PROSE_BYTES, 1)
-    return UTF8 if is_weak or found["encoding"] == "ascii" else found["encoding"]
+    is_weak = is_prose and found["confidence"] < PROSE_CONFIDENCE * min(len(span) / PROSE_BYTES, 1)
+    return UTF8 if is_weak or found["encoding"] in ("ascii", *LOOKALIKES) else found["encoding"]
 
 
 def has_ascii_newlines(encoding: str) -> bool:

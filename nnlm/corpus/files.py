@@ -48,12 +48,12 @@ class SourceFile(NamedTuple):
 
     @property
     def compression(self) -> str | None:
-        return COMPRESSIONS.get(self._ending(0))
+        return COMPRESSIONS.get(os.path.splitext(self.source.lower())[1])
 
     @property
     def extension(self) -> str:
-        last = self._ending(0)
-        return self._ending(len(last)) if last in COMPRESSIONS else last
+        stem, last = os.path.splitext(self.source.lower())
+        return os.path.splitext(stem)[1] if last in COMPRESSIONS else last
 
     @property
     def text_bytes(self) -> int:
@@ -63,11 +63,6 @@ class SourceFile(NamedTuple):
     @property
     def named_format(self) -> str | None:
         return _FORMAT_BY_EXTENSION.get(self.extension)
-
-    def _ending(self, dropped: int) -> str:
-        """From the last dot on, once the name has lost this many characters."""
-        _, dot, ending = self.source[: -dropped or None].rpartition(".")
-        return "" if "/" in ending else dot + ending.lower()
 
 
 def printable(location: Location) -> str:

@@ -9,7 +9,6 @@ from functools import lru_cache
 from itertools import chain, islice
 
 from nnlm.corpus.encodings import (
-    PROSE_CONFIDENCE,
     UTF8,
     as_utf8,
     detect_encoding,
@@ -87,7 +86,7 @@ def _encoding_at_start(file: SourceFile) -> str:
 
 
 def _encoding_of(block: bytes, file: SourceFile) -> str:
-    if encoding := detect_encoding(block, PROSE_CONFIDENCE):
+    if encoding := detect_encoding(block, is_prose=True):
         return encoding
     if not file.named_format:
         raise NotText

@@ -21,20 +21,23 @@ class Tier(NamedTuple):
     dropout: float
     batch_size: int
     candidates: int
-    rates: tuple[float, float]
-    """The peak learning rates of the layers, and of the words' rows."""
+    layer_rate: float
+    row_rate: float
 
 
 # A small corpus can afford a wide network and many epochs, and needs dropout to bear them.
+# fmt: off
 TIERS = (
-    Tier(5e4, 4, 128, 0.4, 256, 512, (0.003, 0.15)),
-    Tier(3e5, 6, 256, 0.3, 512, 512, (0.003, 0.15)),
-    Tier(2e6, 12, 384, 0.25, 2048, 1024, (0.003, 0.15)),
-    Tier(5e6, 5, 256, 0.1, 2048, 1024, (0.003, 0.15)),
-    Tier(15e6, 2, 128, 0.05, 4096, 512, (0.005, 0.14)),
-    Tier(1e8, 1, 128, 0.0, 4096, 512, (0.006, 0.14)),
-    Tier(math.inf, 1, 256, 0.0, 16384, 2048, (0.004, 0.12)),
+    #    tokens    epochs  hidden  dropout  batch  candidates  layer rate  row rate
+    Tier(5e4,      4,      128,    0.4,     256,   512,        0.003,      0.15),
+    Tier(3e5,      6,      256,    0.3,     512,   512,        0.003,      0.15),
+    Tier(2e6,      12,     384,    0.25,    2048,  1024,       0.003,      0.15),
+    Tier(5e6,      5,      256,    0.1,     2048,  1024,       0.003,      0.15),
+    Tier(15e6,     2,      128,    0.05,    4096,  512,        0.005,      0.14),
+    Tier(1e8,      1,      128,    0.0,     4096,  512,        0.006,      0.14),
+    Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.12),
 )
+# fmt: on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +61,10 @@ class Plan:
     dropout: float
     candidates: int
     """How many words each step's softmax ranges over."""
-    usual_rates: tuple[float, float]
-    """Of the layers and of the rows. Another `learning_rate` moves both, and the rows' decay."""
+    row_rate_factor: float = 1.0
+    """The words' rows learn at this multiple of `learning_rate`."""
+    row_decay_factor: float = 0.0
+    """Their decay follows `learning_rate` too, by this factor."""
     weight_decay: float = 0.0
     """AdamW's, for the dense layers."""
     plain_sgd: bool = False
@@ -73,19 +78,13 @@ class Plan:
     def pieces_per_batch(self) -> int:
         return self.batch_size // self.piece_length
 
-    @property
-    def row_rate_factor(self) -> float:
-        return self.usual_rates[1] / self.usual_rates[0]
-
     def row_decay(self, epoch_tokens: int) -> float:
         """An epoch at the peak rate shrinks the words' rows by e to this power.
 
         An epoch of few steps could not make up for as much.
         """
-        if self.plain_sgd:
-            return 0.0
         usual = min(1 + 2 / self.epochs**2, epoch_tokens / self.batch_size / 300)
-        return usual * self.learning_rate / self.usual_rates[0]
+        return usual * self.learning_rate * self.row_decay_factor
 
 
 def context_of(model: ModelSettings) -> int:
@@ -117,8 +116,9 @@ def _tuned_plan(shape: Shape, tier: Tier, epochs: int | None) -> Plan:
         shape=shape,
         epochs=epochs,
         batch_size=tier.batch_size,
-        learning_rate=tier.rates[0],
-        usual_rates=tier.rates,
+        learning_rate=tier.layer_rate,
+        row_rate_factor=tier.row_rate / tier.layer_rate,
+        row_decay_factor=1 / tier.layer_rate,
         dropout=round(dropout, 2),
         candidates=tier.candidates,
         weight_decay=0.03 + 0.4 * dropout,
@@ -132,7 +132,6 @@ def _classroom_plan(shape: Shape) -> Plan:
         epochs=20,
         batch_size=256,
         learning_rate=0.001,
-        usual_rates=(0.001, 0.001),
         dropout=0.0,
         candidates=2048,
         plain_sgd=True,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnlm.errors import NnlmError
 from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 
@@ -16,8 +17,13 @@ def cached_file(kind: str, key: str, make: Callable[[Path], None], kept: int = 8
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     file = home / "nnlm" / kind / key
     if not file.exists():
-        with Location.parse(file).draft() as draft:
-            make(draft)
+        try:
+            with Location.parse(file).draft() as draft:
+                make(draft)
+        except OSError as error:
+            raise NnlmError(
+                f"Cannot make {file}: {error}. XDG_CACHE_HOME can name another folder than {home}."
+            ) from error
         by_use = sorted(file.parent.glob("[!.]*"), key=os.path.getatime, reverse=True)
         for unused in by_use[kept:]:
             unused.unlink(missing_ok=True)

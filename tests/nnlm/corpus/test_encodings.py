@@ -106,6 +106,19 @@ def test_text_in_another_encoding_is_set_aside(tmp_path, data):
     assert (texts, rejects) == ([], [(line, "bad encoding") for line in range(1, 51)])
 
 
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [
+        ("오늘은 날씨가 좋아서 친구와 함께 공원에 갔습니다.", "euc_kr"),
+        ("今日は天気がいいので、友達と一緒に公園へ行きました。", "euc_jp"),
+    ],
+)
+def test_a_short_korean_or_japanese_file_is_not_taken_for_chinese(tmp_path, line, encoding):
+    file = save(tmp_path / "a.txt", line.encode(encoding))
+    assert read(file) == ([], [], [(1, "bad encoding")])
+    assert read(file, encoding=encoding).texts == [line]
+
+
 def test_western_letters_are_never_taken_for_chinese(tmp_path):
     lines = ["It’s here.", "Plain.", "They don’t."]
     file = save(tmp_path / "a.txt", as_text(lines).encode("cp1252"))

@@ -96,3 +96,17 @@ def test_the_classic_presets_follow_their_equations(tmp_path, name):
     y[BOS] = -np.inf
     found = np.exp(scorer.next_log_probs(np.array([BOS, 9, BOS, 7])))
     np.testing.assert_allclose(found, np.exp(y) / np.exp(y).sum(), rtol=1e-4)
+
+
+def test_stored_weights_keep_their_meaning(tmp_path):
+    """Other figures would change what users' models say, which needs a new format version."""
+    shape = Shape(preset="default", vocab_size=20, context=40, embedding_dim=8, hidden_dim=12)
+    network = build_network(shape)
+    for number, (_, weight) in enumerate(sorted(network.state_dict().items())):
+        weight.copy_(0.5 * (torch.arange(weight.numel()) * 0.7 + number).sin().view_as(weight))
+    network.rarity.copy_(torch.linspace(10, 200, 20))
+    save_network(network, Location.parse(tmp_path))
+    stream = np.array([BOS, *(3 + n * n % 17 for n in range(60))], np.int32)
+    found = NeuralScorer(Location.parse(tmp_path)).log_probs(stream)
+    expected = [-2.6615, -9.0124, -8.9823, -0.5546, -0.6411]
+    np.testing.assert_allclose(found[[0, 1, 5, 20, 59]], expected, atol=1e-3)
