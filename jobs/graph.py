@@ -104,7 +104,7 @@ _STAGES = (
     Stage(
         name="train",
         summary="Train the neural language model",
-        version=2,
+        version=3,
         needs=("windows",),
         brings=("export_nnlm",),
         settings=("model", "train"),

@@ -52,10 +52,9 @@ def _row(key: str, field: FieldInfo) -> str:
     default = field.get_default(call_default_factory=True)
     shown = "" if default in (None, [], {}) else f"`{json.dumps(default)}`"
     meaning = " ".join(str(field.description).split())
-    if get_origin(field.annotation) is Literal:
-        meaning = (
-            f"One of {', '.join(f'`{name}`' for name in get_args(field.annotation))}. {meaning}"
-        )
+    kind = get_args(field.annotation)[0] if default is None else field.annotation
+    if get_origin(kind) is Literal:
+        meaning = f"One of {', '.join(f'`{name}`' for name in get_args(kind))}. {meaning}"
     return f"| `{key}` | {shown} | {meaning} |"
 
 

@@ -23,8 +23,8 @@ class InputSettings(Section):
     """The share of the text set aside for each of valid and test, up to about 100,000 tokens."""
     document: Literal["line", "file"] = "line"
     """What one document is in a plain text file."""
-    format: str | None = None
-    """`text`, `jsonl`, `json`, `csv`, `tsv` or `parquet`. By default the extension tells."""
+    format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
+    """By default the extension tells."""
     text_field: Annotated[list[str], OneOrMore] = Field(default=["text"], min_length=1)
     """The field or column that holds the text, such as `body.text`. Several are joined as lines."""
     encoding: str | None = None
@@ -33,13 +33,6 @@ class InputSettings(Section):
     """Keep only the first of equal documents or sentences. `true` means documents."""
     error_budget: float = Field(default=0.01, ge=0, le=1)
     """The share of records that may be damaged before the run fails. Above 0, ten may be too."""
-
-    @field_validator("format")
-    @classmethod
-    def _known_format(cls, name: str | None) -> str | None:
-        if name is not None and name not in FORMATS:
-            raise ValueError(f"{name!r} is not one of {', '.join(FORMATS)}")
-        return name
 
     @field_validator("encoding")
     @classmethod
