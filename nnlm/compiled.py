@@ -1,4 +1,4 @@
-"""How hot loops are compiled, and three instructions that numba does not offer."""
+"""How hot loops are compiled, and four instructions that numba does not offer."""
 
 import re
 import sys
@@ -12,6 +12,8 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+_LANES = 32
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -47,13 +49,36 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @inline
 def add_multiple(total: Any, factor: float, row: Any) -> None:
-    for i in range(len(total)):
+    """Both are contiguous. LLVM's own loop would first test for overlap, on every short row."""
+    whole = len(total) & -_LANES
+    for start in range(0, whole, _LANES):
+        _add_lanes(total, factor, row, start)
+    for i in range(whole, len(total)):
         total[i] += factor * row[i]
 
 
 def _byte_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+
+
+@intrinsic
+def _add_lanes(_: Any, total: Any, factor: Any, row: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(context.get_value_type(total.dtype), _LANES)
+        sums, terms = (
+            builder.bitcast(
+                _byte_address(context, builder, kind, array, arguments[3]), vector.as_pointer()
+            )
+            for kind, array in ((total, arguments[0]), (row, arguments[2]))
+        )
+        one = builder.insert_element(vector(None), arguments[1], cgutils.int32_t(0))
+        factors = builder.shuffle_vector(one, one, ir.VectorType(cgutils.int32_t, _LANES)(None))
+        product = builder.fmul(factors, builder.load(terms, align=1))
+        builder.store(builder.fadd(builder.load(sums, align=1), product), sums, align=1)
+
+    fits = total.is_c_contig and row.is_c_contig and total.dtype == row.dtype
+    return (numba.void(total, total.dtype, row, numba.intp), generate) if fits else None
 
 
 @intrinsic

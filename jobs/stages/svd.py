@@ -22,6 +22,7 @@ from nnlm.vectors.arrays import VECTORS_FILE, read_array, write_array
 from nnlm.vectors.block import Block
 from nnlm.vectors.factors import write_factor, write_singular_values
 from nnlm.vectors.lanczos import centred, truncated_svd
+from nnlm.vectors.products import StoredBlock, in_cache_lines
 from nnlm.vectors.settings import SvdSettings
 from nnlm.vectors.weighting import Margins, keep_probabilities, weigh
 from nnlm.vocabulary import Vocabulary
@@ -129,7 +130,7 @@ def _weigh_file(
     cells = {}
     for number, counts in enumerate(_read_counts(svd.source, file)):
         block, target = weigh(counts, svd, margins, contexts), folder / f"{file.name}-{number}"
-        block.write(target, dtype)
+        StoredBlock.of(block, len(margins.totals), dtype).write(target)
         cells[target] = len(block.words)
     return cells
 
@@ -160,18 +161,10 @@ class _GramProduct:
 
 
 def _gram_product(dense: np.ndarray, blocks: Sequence[Location]) -> np.ndarray:
-    dense, total = _in_cache_lines(dense), _in_cache_lines(np.zeros_like(dense))
+    dense, total = in_cache_lines(dense), in_cache_lines(np.zeros_like(dense))
     for file in blocks:
-        Block.read(file).add_gram_product(dense, total)
+        StoredBlock.read(file).add_gram_product(dense, total)
     return total
-
-
-def _in_cache_lines(array: np.ndarray) -> np.ndarray:
-    """A copy on huge pages, which a mapped file is not, whose rows touch the fewest lines."""
-    room = np.empty(array.nbytes + 64, np.uint8)
-    copy = np.ndarray(array.shape, array.dtype, room, offset=-room.ctypes.data % 64)
-    copy[:] = array
-    return copy
 
 
 def _write_share(dense: Location, blocks: Sequence[Location]) -> Location:
@@ -191,7 +184,7 @@ def _write_factors(work: Work, matrix: Matrix, values: np.ndarray, left: np.ndar
 
 def _write_right_factor(scaled: Location, folder: Location, numbered: tuple[int, Location]) -> None:
     """V = Aᵀ·U/σ. That holds under centring too, where each column of U sums to zero."""
-    block = Block.read(numbered[1])
+    block = StoredBlock.read(numbered[1])
     write_factor(block.contexts, block.project(read_array(scaled)), folder / part_name(numbered[0]))
 
 
