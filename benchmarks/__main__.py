@@ -10,7 +10,7 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.corpora import enlarged
+from benchmarks.corpora import enlarged, sized
 from benchmarks.harness import measure, nnlm_job
 
 NEWS, CHINESE, ENGLISH = "{data}/news-zh.txt.xz", "{data}/chinese.txt", "{data}/english.txt"
@@ -32,6 +32,7 @@ COMMANDS = {
     "formats": f"input formats {NEWS}",
     "cleaning": f"input cleaning {NEWS} {ENGLISH}",
     "growth": f"input growth {NEWS}",
+    "faults": "faults {small} --set train.epochs=1",
 }
 
 
@@ -43,8 +44,9 @@ def main(data: Path, work: Path, only: list[str] = [*COMMANDS]) -> None:  # noqa
             if "{run}" in COMMANDS[name]:
                 measure(nnlm_job(news, run, "windows,svd"))
             tokens = enlarged(news, 1, work) if "{tokens}" in COMMANDS[name] else None
+            small = sized(news, 10**5, work, spaced=False) if "{small}" in COMMANDS[name] else None
             module, *arguments = (
-                word.format(data=data, work=work, run=run, tokens=tokens)
+                word.format(data=data, work=work, run=run, tokens=tokens, small=small)
                 for word in shlex.split(COMMANDS[name])
             )
             command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]

@@ -21,7 +21,7 @@ from benchmarks.harness import NNLM, measure
 from benchmarks.queries import time_queries
 
 SIZES = {"100KB": 10**5, "10MB": 10**7, "1GB": 10**9}
-TRAINING_SECONDS = {"10MB": 10, "1GB": 20}
+TRAINING_SECONDS = {"1GB": 20}
 CASES = [f"{a}-{b}" for a, b in product(("zh", "en"), ("jieba", "char", "whitespace"))]
 INTERFACES = ("nnlm job", "nnlm run", "spark-submit")
 UNSEEN_BYTES = 100_000
@@ -51,10 +51,11 @@ def _trial(corpus: Path, size: str, case: str, work: Path) -> Figures:
     tokenizer = case.partition("-")[2]
     text = sized(corpus, SIZES[size], work, spaced=tokenizer == "whitespace")
     settings = [f"--set=text.tokenizer={tokenizer}"]
-    interfaces = INTERFACES
-    if size in TRAINING_SECONDS:  # The interfaces differ by a fixed cost, so here they take turns.
+    if size in TRAINING_SECONDS:
         settings.append(f"--set=train.max_minutes={TRAINING_SECONDS[size] / 60}")
-        interfaces = (INTERFACES[CASES.index(case) % len(INTERFACES)],)
+    # The interfaces differ by a fixed cost, so on long runs they take turns.
+    language, turn = divmod(CASES.index(case), len(INTERFACES))
+    interfaces = INTERFACES if size == "100KB" else (INTERFACES[turn - language],)
     figures: Figures = {}
     with tempfile.TemporaryDirectory(dir=work) as folder:
         os.environ["XDG_CACHE_HOME"] = folder
