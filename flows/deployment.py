@@ -23,9 +23,9 @@ def serve(
     settings: Settings, *, cron: str | None, timezone: str | None, name: str | None, port: int
 ) -> None:
     """Until stopped. Where Prefect has no server, this starts one on `port`."""
-    output = Pipeline(settings, ConsoleWatcher()).store.root  # Mistakes show now, not at night.
     prepare_prefect()
     schedule = _schedule(cron, timezone)
+    output = Pipeline(settings, ConsoleWatcher()).store.root  # Mistakes show now, not at night.
     with ExitStack() as stack:
         api_url = find_server() or stack.enter_context(ui_server(LOOPBACK, port)).api_url
         use_server(api_url)
@@ -62,8 +62,8 @@ def _schedule(cron: str | None, timezone: str | None) -> "Schedule | None":
         return Cron(cron, timezone=timezone)
     except ValueError:
         raise NnlmError(
-            f"{cron!r} is not a cron schedule. It takes minute, hour, day, month and weekday: "
-            '"0 1 * * *" is every night at one.'
+            f"{cron!r} is not a cron schedule. It takes minute, hour, day, month and weekday, in "
+            'quotes: "0 1 * * *" is every night at one.'
         ) from None
 
 

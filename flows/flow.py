@@ -5,10 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
+from uuid import UUID
 
-from prefect import State, Task, flow
+from prefect import State, Task, flow, get_client
 from prefect.cache_policies import NO_CACHE
 from prefect.exceptions import CancelledRun
+from prefect.runtime import flow_run
 from prefect.states import Cancelled
 
 from flows.artifacts import show_outcome, show_stage
@@ -36,6 +38,8 @@ def build(settings: Settings) -> None:
         def prepare() -> Pipeline:
             pipeline = Pipeline(settings, console)
             stack.enter_context(pipeline.open())
+            with get_client(sync_client=True) as client:
+                client.set_flow_run_name(UUID(flow_run.id), pipeline.id)
             return pipeline
 
         opened = _task("prepare", "Check the input and take the output", prepare, RETRY_SECONDS)

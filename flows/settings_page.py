@@ -1,8 +1,7 @@
-"""Writes docs/settings.md from the code: `python -m scripts.settings_page`."""
+"""The manual's page of settings and stages, made from their declarations."""
 
 import json
 from itertools import groupby
-from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -10,7 +9,6 @@ from pydantic.fields import FieldInfo
 from jobs.graph import STAGES
 from nnlm.settings import Settings
 
-PAGE = Path(__file__).parent.parent / "docs/settings.md"
 OPENING = """\
 # Settings
 
@@ -45,7 +43,7 @@ def page() -> str:
     lines += ["| stage | what it does | needs by default |", "| --- " * 3 + "|"]
     for name, stage in STAGES.items():
         lines.append(f"| `{name}` | {stage.summary} | {', '.join(stage.needed(Settings()))} |")
-    return "\n".join([*lines, ""])
+    return "\n".join(lines)
 
 
 def _row(key: str, field: FieldInfo) -> str:
@@ -56,7 +54,3 @@ def _row(key: str, field: FieldInfo) -> str:
     if get_origin(kind) is Literal:
         meaning = f"One of {', '.join(f'`{name}`' for name in get_args(kind))}. {meaning}"
     return f"| `{key}` | {shown} | {meaning} |"
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page(), "utf-8")

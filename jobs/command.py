@@ -29,10 +29,18 @@ Output = Annotated[
 ]
 Config = Annotated[str | None, typer.Option("--config", "-c", help="A TOML file of settings.")]
 Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one setting.")
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change one setting, such as text.stopwords=FILE. `nnlm settings` lists them.",
+    ),
 ]
 Only = Annotated[
-    str | None, typer.Option(metavar="NAME,NAME", help="Build just these and what they need.")
+    str | None,
+    typer.Option(
+        metavar="NAME,NAME", help="Build just these, such as arpa or svd, and what they need."
+    ),
 ]
 
 

@@ -59,7 +59,7 @@ _STAGES = (
     ),
     Stage(
         name="arpa",
-        summary="Write the n-gram model in ARPA format",
+        summary="Write the n-gram model as model.arpa",
         needs=("ngram_lm",),
         refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None,
     ),
@@ -89,7 +89,7 @@ _STAGES = (
     ),
     Stage(
         name="export_svd",
-        summary="Write the SVD vectors in word2vec's formats and as Parquet",
+        summary="Write the SVD vectors as svd.txt, .bin and .parquet",
         needs=("svd",),
         module="export",
         uses_spark=False,
@@ -113,7 +113,7 @@ _STAGES = (
     ),
     Stage(
         name="export_nnlm",
-        summary="Write the neural model's vectors in word2vec's formats and as Parquet",
+        summary="Write the neural model's vectors as nnlm.txt, .bin and .parquet",
         needs=("train",),
         module="export",
         uses_spark=False,

@@ -104,8 +104,18 @@ class Pipeline:
         records = {name: self.records[name] for name in STAGES if name in self.records}
         folder = self.store.root / layout.RUNS / self.id
         faults = partial(self._faults, folder)
-        run, is_latest = publish_run(folder, self.settings, records, self._previous, faults)
+        try:
+            run, is_latest = publish_run(folder, self.settings, records, self._previous, faults)
+        finally:  # A run that the gate refuses takes as much space.
+            self._clean_after(folder)
         return Outcome(run, self.built, self._left_out(), self.log, is_latest)
+
+    def _clean_after(self, run_folder: Location) -> None:
+        if self.settings.keep_runs and (run_folder / layout.RUN_NAME).exists():
+            from jobs.operations.cleaning import clean_as_writer
+
+            for run in clean_as_writer(self.store, self.settings.keep_runs).runs:
+                logger.info("Removed run %s, as keep_runs asks", run)
 
     def _faults(self, folder: Location) -> list[str]:
         if not self.settings.gate.is_on:
@@ -201,5 +211,7 @@ class Pipeline:
             if refusal and not self.settings.outputs:
                 reasons[name] = refusal
             elif self._previous and name in self._previous.stages:
-                reasons[name] = f"it no longer matches, and stays in {self._previous.folder}"
+                place = self._previous.folder
+                is_kept = (place / layout.RUN_NAME).exists()
+                reasons[name] = "it no longer matches" + f", and stays in {place}" * is_kept
         return reasons

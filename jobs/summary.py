@@ -44,9 +44,8 @@ def describe_corpus(stages: Mapping[str, Record]) -> Iterator[str]:
 
 
 def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
-    if "ngram_lm" in stages and (orders := stages["ngram_lm"].facts["fallback_orders"]):
-        listed = ", ".join(map(str, orders))
-        yield f"Kneser-Ney discounts are undefined for order {listed}, so fixed ones stand in."
+    if "ngram_lm" in stages:
+        yield from _describe_ngram_model(stages["ngram_lm"].facts, stages["ngrams"].facts)
     measured: Facts = stages["evaluate"].facts if "evaluate" in stages else {}
     for split, models in measured.get("perplexity", {}).items():
         figures = ", ".join(
@@ -63,6 +62,16 @@ def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
             value = "nothing" if score["score"] is None else f"{score['score']:.3f}"
             covered = f"{score['covered']} of {score['total']} covered"
             yield f"{kind} vectors score {value} on {score['file']} ({covered})."
+
+
+def _describe_ngram_model(model: Facts, counted: Facts) -> Iterator[str]:
+    sizes = " + ".join(f"{rows:,}" for rows in model["rows"])
+    pruned = sum(counted["rows"][1:]) - sum(model["rows"][1:])
+    note = f"; {pruned:,} more were pruned" if pruned > 0 else ""
+    yield f"The {model['order']}-gram model has {sizes} n-grams{note}."
+    if orders := model["fallback_orders"]:
+        listed = ", ".join(map(str, orders))
+        yield f"Kneser-Ney discounts are undefined for order {listed}, so fixed ones stand in."
 
 
 def _describe_outputs(outcome: Outcome) -> Iterator[str]:

@@ -61,6 +61,11 @@ def _explain(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
     key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
     if fault["type"] == "value_error":
         return f"Setting {key}: {fault['ctx']['error']}."
+    if fault["type"] == "list_type":
+        return (
+            f"Setting {key}: input should be a list, but is {fault['input']!r}. "
+            f"On the command line, put it in quotes: --set '{key}=[…, …]'."
+        )
     if fault["type"] != "extra_forbidden":
         return f"Setting {key}: {fault['msg'].lower()}, but is {fault['input']!r}."
     if isinstance(fault["input"], dict) and fault["input"]:

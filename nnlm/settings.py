@@ -76,6 +76,8 @@ class Settings(Section):
     """The folder or object-store URI that holds the results."""
     outputs: Names = []
     """Build only these, and what they need. By default everything is built."""
+    keep_runs: int | None = Field(default=None, ge=1)
+    """After each new run, do as `nnlm clean --keep` does. By default nothing is ever deleted."""
     input: InputSettings = InputSettings()
     text: TextSettings = TextSettings()
     vocab: VocabSettings = VocabSettings()

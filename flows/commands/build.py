@@ -45,3 +45,11 @@ def run(settings: "Settings") -> None:
 
 
 commands.command()(job)
+
+
+@commands.command("settings")
+def list_settings() -> None:
+    """List every setting with its default, and every name for --only."""
+    from flows.settings_page import page
+
+    print(page())

@@ -29,9 +29,15 @@ def tokenize(output: Published) -> None:
 @commands.command()
 def score(
     output: Published,
-    file: str,
+    file: Annotated[str, typer.Argument(help="A file, folder or pattern of text.")],
     model: Model = None,
-    per_line: Annotated[bool, typer.Option("--per-line", help="Score each line as well.")] = False,
+    per_line: Annotated[
+        bool,
+        typer.Option(
+            "--per-line",
+            help="Print each line's number, log10 probability, tokens and unknown words.",
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print the perplexity of FILE, read with the run's own settings."""
@@ -46,7 +52,8 @@ def score(
     for line in figures.get("lines", ()):
         print("{line}\t{log10_prob:.6f}\t{tokens}\t{oov}".format_map(line))
     print(
-        "Perplexity {perplexity:,.2f}, or {perplexity_in_vocab:,.2f} without unknown words. "
+        "Perplexity {perplexity:,.2f} with unknown words scored as <unk>, "
+        "and {perplexity_in_vocab:,.2f} on the known words alone. "
         "Of {tokens:,} tokens, {oov:,} are unknown ({oov_rate:.2%}).".format_map(figures),
         file=sys.stderr if per_line else sys.stdout,
     )

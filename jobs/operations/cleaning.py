@@ -32,14 +32,19 @@ class Cleaning:
 def clean(
     store: Store, keep: int, *, dry_run: bool = False, recent_seconds: float = RECENT_SECONDS
 ) -> Cleaning:
-    """Keep `latest`, the newest `keep` runs, and whatever a run since has left to resume from."""
     if store.has_other_writer():
         raise NnlmError(f"A run is writing to {store.root}. Clean when it has ended.")
     with nullcontext() if dry_run else store.writing():
-        settled = time.time() - (0 if store.root.is_local else recent_seconds)
-        cleaning = _plan(store, keep, settled)
-        if not dry_run:
-            _delete(cleaning.files, store.root)
+        return clean_as_writer(store, keep, dry_run=dry_run, recent_seconds=recent_seconds)
+
+
+def clean_as_writer(
+    store: Store, keep: int, *, dry_run: bool = False, recent_seconds: float = RECENT_SECONDS
+) -> Cleaning:
+    """Keep `latest`, the newest `keep` runs, and whatever a run since has left to resume from."""
+    cleaning = _plan(store, keep, time.time() - (0 if store.root.is_local else recent_seconds))
+    if not dry_run:
+        _delete(cleaning.files, store.root)
     return cleaning
 
 

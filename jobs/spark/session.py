@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +84,8 @@ def start_spark(settings: SparkSettings, log: Path) -> "SparkContext":
     from pyspark import SparkConf, SparkContext
     from pyspark.java_gateway import launch_gateway
 
+    # No task of ours uses pandas.
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     if is_submitted():
         SparkContext._ensure_initialized()
     conf = SparkConf()

@@ -1,8 +1,9 @@
 """The `ngram` settings."""
 
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from nnlm.section import Section
 
@@ -15,8 +16,15 @@ class NgramSettings(Section):
     k: float = Field(default=1.0, gt=0)
     """What `add-k` adds to each count."""
     prune: list[NonNegativeInt] = []
-    """Per order, leave out n-grams seen this often or less, as in `[0, 0, 1]`. The last value
-    serves all higher orders."""
+    """Per order, leave out n-grams seen this often or less, as in `[0, 0, 1]` or `0,0,1`. The last
+    value serves all higher orders."""
+
+    @field_validator("prune", mode="before")
+    @classmethod
+    def _without_brackets(cls, value: Any) -> Any:
+        """KenLM's `0 0 1`, or `0,0,1`, which no shell takes for a pattern."""
+        is_listed = isinstance(value, str) and re.fullmatch(r"\d+([, ]+\d+)+", value)
+        return list(map(int, re.split("[, ]+", value))) if is_listed else value
 
     @model_validator(mode="after")
     def _check_prune(self) -> Self:

@@ -39,7 +39,7 @@ class Tables:
 
     def record(self, stage: str) -> Record:
         if not self.has(stage):
-            raise NnlmError(f"This run has no {stage}. Build it with `nnlm run --only {stage}`.")
+            raise NnlmError(f"This run has no {stage}. Run it again with `--only {stage}`.")
         return self.published.stages[stage]
 
     @cached_property
@@ -69,7 +69,7 @@ class Tables:
         if name not in places:
             raise NnlmError(
                 f"This run has no table {name!r}, but {', '.join(places)}. "
-                "`nnlm run --only STAGE` builds another."
+                "Run it again with `--only STAGE` for another."
             )
         stage, path = places[name]
         place = self.record(stage).folder / path

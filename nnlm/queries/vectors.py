@@ -113,7 +113,7 @@ class VectorQueries(Tables):
         if vectors is None:
             vectors = next((k for k, stage in STAGE_OF_VECTORS.items() if self.has(stage)), None)
             if vectors is None:
-                raise NnlmError("This run has no vectors. Build some with `nnlm run --only svd`.")
+                raise NnlmError("This run has no vectors. Run it again with `--only svd`.")
         if vectors not in STAGE_OF_VECTORS:
             raise NnlmError(f"There are no vectors {vectors!r}. Choose nnlm or svd.")
         return vectors

@@ -10,7 +10,8 @@ from nnlm.settings import Settings
         ("vocab.min_cuont=3", "Did you mean vocab.min_count?"),
         ("min_count=3", "Did you mean vocab.min_count?"),
         ("ngrams.order=3", "Did you mean ngram.order?"),
-        ("ngram.prune=0011", "ngram.prune: input should be a valid list"),
+        ("ngram.prune=0011", "ngram.prune: input should be a list"),
+        ("ngram.prune=[0,", "put it in quotes"),
         ("ngram.prune=[0, 2, 1]", "must not fall"),
         ("ngram.prune=[1]", "use vocab.min_count"),
         ("ngram.prune=[0, 0, 0, 1]", "has 4 values, but order is 3"),
@@ -26,6 +27,11 @@ def test_a_mistake_names_its_key_and_the_way_out(override, message):
     with pytest.raises(NnlmError) as error:
         Settings.load(overrides=[override])
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize("typed", ["[0, 0, 12]", "0,0,12", "0, 0, 12", "0 0 12"])
+def test_pruning_as_people_type_it(typed):
+    assert Settings.load(overrides=[f"ngram.prune={typed}"]).ngram.prune == [0, 0, 12]
 
 
 def test_overrides_are_toml_values_or_bare_strings(tmp_path, monkeypatch):

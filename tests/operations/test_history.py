@@ -179,3 +179,19 @@ def test_cleaning_keeps_the_latest_and_what_a_stopped_run_has_built(night):
     assert states(night.output) == ["rolled back", "latest"]
     assert table_digests(nnlm.load(night.output)) == table_digests(first)
     assert "tokenize" not in night("vocab").outcome.built
+
+
+def test_keep_runs_bounds_an_output_that_is_built_every_night(night):
+    def grow(seed, **settings):
+        write_corpus(night.corpus / f"{seed}.txt", seed)
+        return night(keep_runs=2, **settings)
+
+    good = [grow(seed) for seed in (2, 3, 4)]
+    assert states(night.output) == ["latest", "earlier"]
+    for seed in (5, 6):
+        with pytest.raises(NnlmError, match="gate refused"):
+            grow(seed, gate__max_perplexity=2.0)
+    assert states(night.output) == ["refused", "latest", "earlier"]
+    assert len(list(night.output.glob("stages/ngram_lm/*/_record.json"))) == 3
+    command("rollback", night.output)
+    assert table_digests(nnlm.load(night.output)) == table_digests(good[1])

@@ -113,6 +113,11 @@ def test_a_schedule_fires_by_itself(ui, scheduled):
     assert scheduled.deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Shanghai"
     assert scheduled.deployment["global_concurrency_limit"]["limit"] == 1
     assert nnlm.load(scheduled.folder / "out").has("report")
+    assert (
+        ui.get(f"/flow_runs/{run['id']}")["name"]
+        == nnlm.load(scheduled.folder / "out").published.id
+    )
+    assert "Warning" not in scheduled.output
 
     wait_for(lambda: ui.tasks(run).get("publish", {}).get("state_type") == "COMPLETED")
     tasks = ui.tasks(run)
