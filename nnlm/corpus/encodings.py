@@ -16,6 +16,8 @@ LOOKALIKES = ("euc_kr", "euc_jis_2004")
 SAMPLE_BYTES, SAMPLED_SPAN = 512, 32 << 10
 # The Chinese encodings decode nearly anything, so this much prose must also read as Chinese.
 PROSE_CONFIDENCE, PROSE_BYTES = 0.15, 1024
+# In a name or two, GBK and Big5 are often taken for each other, with about this little confidence.
+FEW_BYTES, GUESS_CONFIDENCE = 12, 0.1
 _TELLING_BYTE = re.compile(rb"[^\x01-\x7f]")
 # Addresses and numbers between the words of a table would drown them out. The first byte stays, as
 # it may end a character, and the rest go in fours, which leaves UTF-16 and UTF-32 in step.
@@ -29,7 +31,7 @@ def is_plain_ascii(data: bytes) -> bool:
 
 
 def detect_encoding(data: bytes, *, is_prose: bool = False) -> str | None:
-    """None for binary data. Where nothing fits it is UTF-8, whose damage always shows."""
+    """None if it cannot be told. Where nothing fits it is UTF-8, whose damage always shows."""
     import chardet
 
     telling = _TELLING_BYTE.search(data)
@@ -40,6 +42,9 @@ def detect_encoding(data: bytes, *, is_prose: bool = False) -> str | None:
     found = chardet.detect(
         sample, include_encodings=offered, no_match_encoding=UTF8, compat_names=False
     )
+    is_guess = not is_prose and found["confidence"] < GUESS_CONFIDENCE
+    if is_guess and sum(byte > 0x7F for byte in sample) < FEW_BYTES:
+        return None
     is_weak = is_prose and found["confidence"] < PROSE_CONFIDENCE * min(len(span) / PROSE_BYTES, 1)
     return UTF8 if is_weak or found["encoding"] in ("ascii", *LOOKALIKES) else found["encoding"]
 
@@ -69,7 +74,7 @@ def read_text(file: Location) -> str:
     except OSError as error:
         raise NnlmError(f"Cannot read {file}: {error}") from None
     if not (encoding := detect_encoding(data)):
-        raise NnlmError(f"{file} is not text, or is in an unknown encoding. Save it as UTF-8.")
+        raise NnlmError(f"The encoding of {file} cannot be told. Save it as UTF-8 text.")
     text = re.sub(r"\r\n?", "\n", data.decode(encoding, "nnlm-damage"))
     if (damage := text.find("\udc00")) >= 0:
         line = text.count("\n", 0, damage) + 1

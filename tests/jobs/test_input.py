@@ -186,7 +186,8 @@ def test_dictionaries_reach_the_workers_and_no_other_run(build, tmp_path):
 
 def test_a_fixed_vocabulary_keeps_its_order(build, tmp_path):
     lexicon = save(
-        tmp_path / "lexicon", "<s>\r\n没见过 m ei\r\n甲 j ia\r\n甲 j a\r\n".encode("gbk")
+        tmp_path / "lexicon",
+        "<s>\r\n没见过 m ei\r\n没见过 m o\r\n甲 j ia\r\n甲 j a\r\n".encode("gbk"),
     )
     text, tokenized = "甲 <unk> 乙 </s> <s> 甲\n乙\n", {"text__tokenizer": "whitespace"}
     run = build(text, "vocab", vocab__file=str(lexicon), **tokenized)

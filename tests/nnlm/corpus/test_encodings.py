@@ -153,3 +153,10 @@ def test_damage_in_a_small_file_is_named_by_line(tmp_path):
     file = save(tmp_path / "words", "我们\n今天\n".encode() + b"\xff" + "北京\n".encode())
     with pytest.raises(NnlmError, match="words, line 3"):
         read_lines(Location.parse(file))
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("宝玉", "gbk"), ("郭靖", "big5")])
+def test_a_list_too_short_to_tell_is_refused_and_not_garbled(tmp_path, word, encoding):
+    file = save(tmp_path / "words", f"{word}\r\n".encode(encoding))
+    with pytest.raises(NnlmError, match=r"words cannot be told\. Save it as UTF-8"):
+        read_lines(Location.parse(file))
