@@ -30,6 +30,7 @@ class Tier(NamedTuple):
 TIERS = (
     #    tokens    epochs  hidden  dropout  batch  candidates  layer rate  row rate
     Tier(5e4,      4,      128,    0.4,     256,   512,        0.003,      0.15),
+    Tier(1e5,      3,      256,    0.2,     512,   512,        0.004,      0.2),
     Tier(3e5,      6,      256,    0.3,     512,   512,        0.003,      0.15),
     Tier(1.3e6,    12,     384,    0.25,    2048,  1024,       0.003,      0.15),
     Tier(2e6,      6,      384,    0.17,    2048,  1024,       0.003,      0.15),
