@@ -105,13 +105,14 @@ def _calls(run: nnlm.Run, questions: Questions) -> dict[str, Callable[[int], obj
 
 
 def _median_seconds(call: Callable[[int], object]) -> float:
-    """Of the calls after the first, which loads what is needed, unless that took seconds."""
+    """Of the calls after the first, which loads what is needed."""
+    call(0)
     seconds: list[float] = []
-    while len(seconds) <= CALLS and sum(seconds[1:]) < CALL_SECONDS and sum(seconds) < 3:
+    while len(seconds) < CALLS and sum(seconds) < CALL_SECONDS:
         start = time.perf_counter()
-        call(len(seconds))
+        call(len(seconds) + 1)
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:] or seconds)
+    return statistics.median(seconds)
 
 
 def main(output: Path, text: Path) -> None:

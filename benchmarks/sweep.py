@@ -12,6 +12,7 @@ import sys
 import tempfile
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import typer
 
@@ -57,8 +58,10 @@ def _trial(corpus: Path, size: str, case: str, work: Path) -> Figures:
     language, turn = divmod(CASES.index(case), len(INTERFACES))
     interfaces = INTERFACES if size == "100KB" else (INTERFACES[turn - language],)
     figures: Figures = {}
-    with tempfile.TemporaryDirectory(dir=work) as folder:
-        os.environ["XDG_CACHE_HOME"] = folder
+    with (
+        tempfile.TemporaryDirectory(dir=work) as folder,
+        patch.dict(os.environ, XDG_CACHE_HOME=folder),
+    ):
         nnlm.Tokenizer()  # Compiles the dictionary, as the first run on a machine does.
         for interface in interfaces:
             output = Path(folder, interface.replace(" ", "-"))
