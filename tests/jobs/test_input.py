@@ -187,12 +187,12 @@ def test_dictionaries_reach_the_workers_and_no_other_run(build, tmp_path):
 def test_a_fixed_vocabulary_keeps_its_order(build, tmp_path):
     lexicon = save(
         tmp_path / "lexicon",
-        "<s>\r\n没见过 m ei\r\n没见过 m o\r\n甲 j ia\r\n甲 j a\r\n".encode("gbk"),
+        "<s>\r\n从来没见过 c ong\r\n甲 j ia\r\n甲 j a\r\n".encode("gbk"),
     )
     text, tokenized = "甲 <unk> 乙 </s> <s> 甲\n乙\n", {"text__tokenizer": "whitespace"}
     run = build(text, "vocab", vocab__file=str(lexicon), **tokenized)
     specials = [(0, "<unk>", 3, 2), (1, "<s>", 2, 2), (2, "</s>", 2, 2)]
-    assert rows(run, "vocab") == [*specials, (3, "没见过", 0, 0), (4, "甲", 2, 1)]
+    assert rows(run, "vocab") == [*specials, (3, "从来没见过", 0, 0), (4, "甲", 2, 1)]
     earlier = str(Path(run.settings["output"], "latest/vocab"))
     again = build("丙 甲\n", "vocab", vocab__file=earlier, **tokenized)
     assert again.vocabulary.tokens == run.vocabulary.tokens
