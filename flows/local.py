@@ -1,6 +1,5 @@
 """`nnlm run`: the flow in this process, with Spark and Prefect's server starting side by side."""
 
-import gc
 import logging
 import time
 from contextlib import ExitStack, closing, suppress
@@ -8,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from flows.servers import find_server, temporary_server, use_server
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Outcome, Pipeline
+from nnlm.garbage import importing
 from nnlm.settings import Settings
 
 RECORD_SECONDS = 10
@@ -19,17 +19,15 @@ def run_flow(settings: Settings) -> Outcome:
     with ExitStack() as stack:
         pipeline = Pipeline(settings, stack.enter_context(closing(ConsoleWatcher())))
         stack.enter_context(pipeline.open())
-        gc.disable()  # Importing Prefect is a third quicker without it.
-        if api_url := find_server():
-            server = None
-        else:
-            server = stack.enter_context(temporary_server(pipeline.log_file))
-            api_url = server.api_url
-        use_server(api_url)
-        from flows.flow import build_opened
+        with importing():
+            if api_url := find_server():
+                server = None
+            else:
+                server = stack.enter_context(temporary_server(pipeline.log_file))
+                api_url = server.api_url
+            use_server(api_url)
+            from flows.flow import build_opened
 
-        gc.freeze()
-        gc.enable()
         _keep_prefect_off_the_terminal()
         if server:
             server.wait_until_ready()

@@ -5,7 +5,6 @@ closes, so it never outlives the process that started it.
 """
 
 import asyncio
-import gc
 import os
 import socket
 import sys
@@ -13,6 +12,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from flows.environment import LOOPBACK
+from nnlm.garbage import importing
 
 if TYPE_CHECKING:
     import uvicorn
@@ -75,12 +75,9 @@ def _make_server(host: str, *, temporary: bool) -> "uvicorn.Server":
 
 
 async def _serve(listener: socket.socket, *, temporary: bool) -> None:
-    # Start-up makes a million objects that stay, and looking through them would double its time.
-    gc.disable()
-    server = _make_server(listener.getsockname()[0], temporary=temporary)
-    await _migrate()
-    gc.freeze()
-    gc.enable()
+    with importing():
+        server = _make_server(listener.getsockname()[0], temporary=temporary)
+        await _migrate()
     _running.append(server)
     await server.serve([listener])
     os._exit(0 if server.started else 1)

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jobs.failures import full_disk
-from jobs.garbage import collect_seldom
 from nnlm.errors import NnlmError
+from nnlm.garbage import collect_seldom
 
 if TYPE_CHECKING:
     from nnlm.settings import Settings

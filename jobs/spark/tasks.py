@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from jobs.failures import as_text
-from jobs.garbage import freeze_new_modules
 from nnlm.errors import NnlmError
+from nnlm.garbage import freeze_new_modules
 
 Blocks = Iterable[tuple[int, bytes]]
 """Each block with its destination."""

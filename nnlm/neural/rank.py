@@ -16,6 +16,7 @@ import traceback
 from typing import Any, NoReturn
 
 from nnlm.errors import NnlmError
+from nnlm.garbage import importing
 from nnlm.neural.job import Job
 from nnlm.progress import Progress, unwatched
 from nnlm.store.location import Location
@@ -23,8 +24,9 @@ from nnlm.store.location import Location
 
 def run_rank(job_file: Location, progress: Progress = unwatched) -> None:
     # Imported late, so that a rank watches its parent during the second that torch takes to load.
-    from nnlm.neural.team import join_team
-    from nnlm.neural.training import train
+    with importing():
+        from nnlm.neural.team import join_team
+        from nnlm.neural.training import train
 
     keep_freed_memory()
     job = Job.model_validate_json(job_file.read_bytes())
