@@ -30,23 +30,39 @@ def is_plain_ascii(data: bytes) -> bool:
     return data.isascii() and b"\0" not in data
 
 
-def detect_encoding(data: bytes, *, is_prose: bool = False) -> str | None:
+def prose_encoding(data: bytes) -> str | None:
     """None if it cannot be told. Where nothing fits it is UTF-8, whose damage always shows."""
-    import chardet
+    span = _telling_span(data)
+    encoding, confidence = _best_fit(_sample(span), CANDIDATES + LOOKALIKES)
+    is_weak = confidence < PROSE_CONFIDENCE * min(len(span) / PROSE_BYTES, 1)
+    return UTF8 if is_weak or encoding in LOOKALIKES else encoding
 
+
+def _list_encoding(data: bytes) -> str | None:
+    """The same for a list of words, which need not read as any language."""
+    sample = _sample(_telling_span(data))
+    encoding, confidence = _best_fit(sample, CANDIDATES)
+    is_guess = confidence < GUESS_CONFIDENCE and sum(byte > 0x7F for byte in sample) < FEW_BYTES
+    return None if is_guess and encoding != UTF8 else encoding
+
+
+def _telling_span(data: bytes) -> bytes:
     telling = _TELLING_BYTE.search(data)
     start = max(telling.start() - 64, 0) & ~3 if telling else 0  # On a UTF-16 or UTF-32 boundary.
-    span = data[start : start + SAMPLED_SPAN]
-    sample = b"".join(_ASCII_RUN.split(span))[:SAMPLE_BYTES]
-    offered = CANDIDATES + LOOKALIKES if is_prose else CANDIDATES
+    return data[start : start + SAMPLED_SPAN]
+
+
+def _sample(span: bytes) -> bytes:
+    return b"".join(_ASCII_RUN.split(span))[:SAMPLE_BYTES]
+
+
+def _best_fit(sample: bytes, offered: tuple[str, ...]) -> tuple[str | None, float]:
+    import chardet
+
     found = chardet.detect(
         sample, include_encodings=offered, no_match_encoding=UTF8, compat_names=False
     )
-    is_guess = not is_prose and found["confidence"] < GUESS_CONFIDENCE
-    if is_guess and sum(byte > 0x7F for byte in sample) < FEW_BYTES:
-        return None
-    is_weak = is_prose and found["confidence"] < PROSE_CONFIDENCE * min(len(span) / PROSE_BYTES, 1)
-    return UTF8 if is_weak or found["encoding"] in ("ascii", *LOOKALIKES) else found["encoding"]
+    return UTF8 if found["encoding"] == "ascii" else found["encoding"], found["confidence"]
 
 
 def has_ascii_newlines(encoding: str) -> bool:
@@ -73,7 +89,7 @@ def read_text(file: Location) -> str:
         raise NnlmError(f"{file} does not exist.") from None
     except OSError as error:
         raise NnlmError(f"Cannot read {file}: {error}") from None
-    if not (encoding := detect_encoding(data)):
+    if not (encoding := _list_encoding(data)):
         raise NnlmError(f"The encoding of {file} cannot be told. Save it as UTF-8 text.")
     text = re.sub(r"\r\n?", "\n", data.decode(encoding, "nnlm-damage"))
     if (damage := text.find("\udc00")) >= 0:

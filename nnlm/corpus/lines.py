@@ -11,9 +11,9 @@ from itertools import chain, islice
 from nnlm.corpus.encodings import (
     UTF8,
     as_utf8,
-    detect_encoding,
     has_ascii_newlines,
     is_plain_ascii,
+    prose_encoding,
 )
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.limits import check_record_size
@@ -86,7 +86,7 @@ def _encoding_at_start(file: SourceFile) -> str:
 
 
 def _encoding_of(block: bytes, file: SourceFile) -> str:
-    if encoding := detect_encoding(block, is_prose=True):
+    if encoding := prose_encoding(block):
         return encoding
     if not file.named_format:
         raise NotText

@@ -149,8 +149,9 @@ def test_small_files_are_read_as_tolerantly(tmp_path, encoding):
     assert read_lines(Location.parse(file)) == TRADITIONAL.split()
 
 
-def test_damage_in_a_small_file_is_named_by_line(tmp_path):
-    file = save(tmp_path / "words", "我们\n今天\n".encode() + b"\xff" + "北京\n".encode())
+@pytest.mark.parametrize("before", ["我们\n今天\n", "a\nb\n"])
+def test_damage_in_a_small_file_is_named_by_line(tmp_path, before):
+    file = save(tmp_path / "words", before.encode() + b"\xff" + "北京\n".encode())
     with pytest.raises(NnlmError, match="words, line 3"):
         read_lines(Location.parse(file))
 
