@@ -1,6 +1,7 @@
 """Trains the neural model on the windows."""
 
 import logging
+from importlib import import_module
 
 from jobs.stage import Work
 from jobs.training.barrier import run_on_executors
@@ -32,7 +33,13 @@ def build(work: Work) -> Facts:
     job_file = work.shelf / "job.json"
     if work.settings.spark.training_ranks:
         return run_on_executors(job, job_file, work.cluster)
-    return run_ranks(job, job_file, work.progress)
+
+    def progress(step: str, done: float, total: float, unit: str) -> None:
+        work.progress(step, done, total, unit)
+        # `evaluate` will need PyTorch in this process, which is idle once the ranks are training.
+        import_module("nnlm.neural.scoring")
+
+    return run_ranks(job, job_file, progress)
 
 
 def _earlier_stages(work: Work) -> dict[str, Record]:

@@ -14,7 +14,6 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +50,6 @@ def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
             launches = _local_launches(job, job_file, meeting)
         for name, launch in launches.items():
             stack.enter_context(supervised(name, launch, events))
-        # Scoring will need PyTorch in this process, which has nothing else to do for now.
-        import_module("nnlm.neural.scoring")
         follow(events, len(launches), progress)
     return job.outcome.read_json()
 
