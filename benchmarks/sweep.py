@@ -7,6 +7,7 @@ Each finished trial is kept in WORK and is not run again.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,7 @@ import typer
 
 import nnlm
 from benchmarks.corpora import read_texts, sized
-from benchmarks.harness import NNLM, measure
+from benchmarks.harness import NNLM, measure, nnlm_job
 from benchmarks.queries import time_queries
 
 SIZES = {"100KB": 10**5, "10MB": 10**7, "1GB": 10**9}
@@ -58,11 +59,15 @@ def _trial(corpus: Path, size: str, case: str, work: Path) -> Figures:
     language, turn = divmod(CASES.index(case), len(INTERFACES))
     interfaces = INTERFACES if size == "100KB" else (INTERFACES[turn - language],)
     figures: Figures = {}
+    cache = work.resolve() / "cache"
+    shutil.rmtree(cache / "nnlm" / "ngram-index", ignore_errors=True)
     with (
         tempfile.TemporaryDirectory(dir=work) as folder,
-        patch.dict(os.environ, XDG_CACHE_HOME=folder),
+        patch.dict(os.environ, XDG_CACHE_HOME=str(cache)),
     ):
-        nnlm.Tokenizer()  # Compiles the dictionary, as the first run on a machine does.
+        unseen = _unseen(corpus, tokenizer, Path(folder))
+        # The first run on a machine compiles the dictionary and archives Spark's classes.
+        measure(nnlm_job(unseen, Path(folder, "first"), "vocab"))
         for interface in interfaces:
             output = Path(folder, interface.replace(" ", "-"))
             command = [*_launcher(interface), text, "-o", output, *settings]
@@ -75,7 +80,7 @@ def _trial(corpus: Path, size: str, case: str, work: Path) -> Figures:
             run.record("train").facts["tokens_per_second"] / 1e3
         )
         figures |= {name: record.seconds for name, record in run.published.stages.items()}
-        return figures | dict(time_queries(output, _unseen(corpus, tokenizer, Path(folder))))
+        return figures | dict(time_queries(output, unseen))
 
 
 def _launcher(interface: str) -> list[object]:

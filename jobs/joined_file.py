@@ -25,20 +25,21 @@ class Share(NamedTuple):
 
 def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render: Render) -> int:
     """Write the pieces end to end, and return the size. `render` gives an item's buffers."""
-    file, step = work.folder / name, f"writing {name}"
+    file = work.folder / name
     sizes = [len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces]
     starts = offsets_of(np.array(sizes)).tolist()
     placed = list(zip(starts, pieces, strict=False))
     shares = [(start, piece) for start, piece in placed if isinstance(piece, Share) and piece.size]
+    for_each = partial(work.cluster.map, step=f"writing {name}", total_bytes=starts[-1])
     if file.is_local:
         _reserve(file, starts[-1])
         for start, piece in placed:
             if isinstance(piece, bytes):
                 _write_at(file, start, [piece], len(piece))
-        work.cluster.map(partial(_write_in_place, file, render), shares, step=step)
+        for_each(partial(_write_in_place, file, render), shares)
     else:  # An object cannot be written in the middle, so the driver streams the shares together.
         apart = work.scratch / work.folder.name
-        work.cluster.map(partial(_write_apart, apart, render), shares, step=step)
+        for_each(partial(_write_apart, apart, render), shares)
         with file.stream() as sink:
             for start, piece in placed:
                 if isinstance(piece, bytes):

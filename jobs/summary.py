@@ -85,7 +85,7 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
     for name, record in run.stages.items():
         if public := STAGES[name].public_name:
             took = f"built in {record.seconds:.1f} s" if name in outcome.built else "reused"
-            size = _size(sum(record.files.values()))
+            size = _size(record.size)
             yield f"  {public + '/':<11}{size:>9}  {took:<18}{STAGES[name].summary}"
     yield from (f"Not in this run: {name} ({reason})." for name, reason in outcome.left_out.items())
     yield f"Log: {outcome.log}"

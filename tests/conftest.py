@@ -71,4 +71,4 @@ def build(cluster, tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """The tests' dictionaries and indexes must not push the user's out of the cache."""
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("the user's cache"))

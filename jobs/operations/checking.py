@@ -18,7 +18,7 @@ from jobs.operations.space import check_space
 from jobs.sources import corpus_sources
 from jobs.spark.cluster import Cluster
 from jobs.spark.executors import code_version, require_version, require_visible
-from jobs.spark.session import check_java
+from jobs.spark.java import check_java
 from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings

@@ -4,6 +4,7 @@ All use RDDs, which start sooner and move large blocks faster than data frames w
 """
 
 import logging
+import math
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -15,7 +16,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from jobs.failures import explain_failure
 from jobs.spark import executors, tasks
-from jobs.spark.session import check_java, is_local, is_submitted, start_spark, stop_spark
+from jobs.spark.java import check_java
+from jobs.spark.session import is_local, is_submitted, start_spark, stop_spark
 from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError
 from nnlm.progress import Progress, unwatched
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 POLL_SECONDS = 0.25
+# One worker gets through this much before a second has imported its libraries.
+LITTLE_BYTES = 16 << 20
 
 logger = logging.getLogger(__name__)
 
@@ -114,16 +118,23 @@ class Cluster:
             return context.broadcast(value)
 
     def map(
-        self, function: Callable[[Item], Result], items: Sequence[Item], *, step: str
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        *,
+        step: str,
+        total_bytes: float = math.inf,
     ) -> list[Result]:
-        """`function` of each item, as a task each, in order. A task may run more than once."""
+        """`function` of each item, in order. It may be called more than once for an item.
+
+        Each item is a task, unless their `total_bytes` are too few to be worth spreading.
+        """
         if not items:
             return []
+        count = 1 if total_bytes < LITTLE_BYTES else len(items)
         with self._calling_spark(step) as context:
-            tasked = self._checked(context.parallelize(items, len(items)))
-            return self._collect_counting(
-                tasked.map(partial(tasks.call, function)), step, len(items)
-            )
+            tasked = self._checked(context.parallelize(items, count))
+            return self._collect_counting(tasked.map(partial(tasks.call, function)), step, count)
 
     def exchange(
         self,

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 import threading
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from jobs.spark.java import class_archive_options
 from nnlm.errors import NnlmError
 from nnlm.settings import SparkSettings
 from nnlm.store.location import S3_ADDRESS_VARIABLES, Location
@@ -17,7 +16,6 @@ from nnlm.store.location import S3_ADDRESS_VARIABLES, Location
 if TYPE_CHECKING:
     from pyspark import SparkConf, SparkContext
 
-OLDEST_JAVA = 17
 LOCAL_MASTER = "local[*,2]"  # Every core, and a second try for a failed task.
 _ON_THIS_MACHINE = re.compile(r"local.*|spark://(localhost|127\.0\.0\.1):\d+")
 ENVIRONMENT_FOLDER = "environment"
@@ -50,29 +48,14 @@ LOCAL_DEFAULTS = {
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
     "spark.python.daemon.module": "jobs.spark.worker_daemon",
     "spark.driver.memory": f"{768 + 128 * (os.cpu_count() or 1)}m",
-    "spark.driver.defaultJavaOptions": "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
 }
+JAVA_OPTIONS_KEY = "spark.driver.defaultJavaOptions"
+LOCAL_JAVA_OPTIONS = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 
 
 def is_submitted() -> bool:
     """Whether spark-submit started this process, so that its JVM and settings are given."""
     return "PYSPARK_GATEWAY_PORT" in os.environ
-
-
-def check_java() -> str:
-    """Says which Java Spark will use."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which(os.path.join(home, "bin", "java") if home else "java")
-    way_out = f"Install Java {OLDEST_JAVA} or later (`make setup` does), or set JAVA_HOME to one."
-    if not java:
-        where = f"in JAVA_HOME ({home})" if home else "on the PATH"
-        raise NnlmError(f"Spark needs Java, and there is none {where}. {way_out}")
-    said = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
-    version = re.search(r'version "(?:1\.)?(\d+)', said)
-    if not version or int(version[1]) < OLDEST_JAVA:
-        found = f"Java {version[1]}" if version else "not a working Java"
-        raise NnlmError(f"{java} is {found}. {way_out}")
-    return f"Java {version[1]} at {java}"
 
 
 def is_local(master: str) -> bool:
@@ -100,11 +83,26 @@ def start_spark(settings: SparkSettings, log: Path) -> "SparkContext":
     python = sys.executable if is_local(master) else _executors_python(settings, conf)
     gateway = SparkContext._gateway
     if gateway is None:
+        if is_local(master) and not conf.contains(JAVA_OPTIONS_KEY):
+            conf.set(JAVA_OPTIONS_KEY, f"{LOCAL_JAVA_OPTIONS} {class_archive_options(_rehearse)}")
         with log.open("ab") as sink:
             gateway = launch_gateway(conf, {"stdout": sink, "stderr": sink})
     context = SparkContext(conf=conf, gateway=gateway)
     context.pythonExec = python
     return context
+
+
+def _rehearse(java_options: str) -> None:
+    """Makes a JVM load the classes that a run needs, and waits for it to end."""
+    settings = SparkSettings(conf={JAVA_OPTIONS_KEY: f"{LOCAL_JAVA_OPTIONS} {java_options}"})
+    context: Any = start_spark(settings, Path(os.devnull))
+    jvm = context._gateway.proc
+    try:
+        context.broadcast(None)
+        context.parallelize([(0, b"")], 1).partitionBy(1, int).collect()
+    finally:
+        stop_spark(context)
+    jvm.wait()
 
 
 def _defaults(master: str) -> dict[str, str]:

@@ -97,7 +97,9 @@ def _ngram_scorer(work: Work, stream: np.ndarray) -> NgramScorer:
     model = work.inputs["ngram_lm"]
     order, size = model.facts["order"], model.facts["rows"][0]
     pick = partial(_pick, work.cluster.share(NgramSet(stream, order)), model.folder, order)
-    parts = work.cluster.map(pick, model_parts(model), step="looking up n-grams")
+    parts = work.cluster.map(
+        pick, model_parts(model), step="looking up n-grams", total_bytes=model.size
+    )
     slots = np.zeros(slots_for(size, sum(len(rows.log_probs) for rows in parts[1:])), SLOT)
     fill_index(slots, size, parts)
     return NgramScorer(slots, size, order)

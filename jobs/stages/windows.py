@@ -1,4 +1,4 @@
-"""Cuts the encoded text into the shards that training reads, one Spark task per shard."""
+"""Cuts the encoded text into the shards that training reads."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,8 @@ class _Task:
 def build(work: Work) -> Facts:
     tasks = [task for split in SPLITS for task in _tasks(work, split)]
     shards: dict[str, dict[str, list[int]]] = {split: {} for split in SPLITS}
-    for task, blocks in zip(tasks, work.cluster.map(_cut, tasks, step="cutting"), strict=True):
+    cut = work.cluster.map(_cut, tasks, step="cutting", total_bytes=work.inputs["encode"].size)
+    for task, blocks in zip(tasks, cut, strict=True):
         shards[task.split][task.name] = blocks
     tokens = {split: sum(map(sum, shards[split].values())) for split in SPLITS}
     return {"context": context_of(work.settings.model), "tokens": tokens, "shards": shards}

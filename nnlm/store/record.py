@@ -33,6 +33,10 @@ class Record:
     def shelf(self) -> Location:
         return self.folder.parent / SHELF
 
+    @property
+    def size(self) -> int:
+        return sum(self.files.values())
+
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "folder"}
 

@@ -1,0 +1,57 @@
+"""Starting Spark from its archive of classes, and how work is spread over tasks."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+import nnlm
+from jobs.spark.cluster import LITTLE_BYTES
+from jobs.spark.java import class_archive_options
+from tests.operations.processes import BIN, TOKENIZED, write_corpus
+
+
+def archives_mapped_by(cluster):
+    jvm = psutil.Process(cluster.context._gateway.proc.pid)
+    return [Path(each.path) for each in jvm.memory_maps() if "/nnlm/classes/" in each.path]
+
+
+def test_the_jvm_maps_the_archive_from_the_cache(cluster):
+    (archive,) = archives_mapped_by(cluster)
+    assert archive.is_relative_to(os.environ["XDG_CACHE_HOME"])
+
+
+def test_a_damaged_archive_does_not_stop_a_run(cluster, tmp_path):
+    (archive,) = archives_mapped_by(cluster)
+    cache = shutil.copytree(os.environ["XDG_CACHE_HOME"], tmp_path / "cache")
+    (copy := cache / "nnlm/classes" / archive.name).chmod(0o600)
+    with copy.open("r+b") as file:
+        file.seek(1 << 20)
+        file.write(bytes(copy.stat().st_size // 2))
+    corpus = write_corpus(tmp_path / "corpus.txt")
+    job = [BIN / "nnlm", "job", corpus, "-o", tmp_path / "out", "--only=vocab", TOKENIZED]
+    subprocess.run(job, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, check=True)
+    assert nnlm.load(tmp_path / "out").record("tokenize").facts["records_kept"] == 3000
+
+
+def test_a_java_that_makes_no_archive_is_asked_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    rehearsals = []
+    assert [class_archive_options(rehearsals.append) for _ in range(2)] == ["", ""]
+    assert len(rehearsals) == 1
+
+
+@pytest.mark.parametrize(
+    ("total_bytes", "tasks"), [(LITTLE_BYTES - 1, [0, 0, 0]), (LITTLE_BYTES, [0, 1, 2])]
+)
+def test_little_work_is_one_task(cluster, total_bytes, tasks):
+    def with_task(item):
+        from pyspark import TaskContext
+
+        return item, TaskContext.get().partitionId()
+
+    results = cluster.map(with_task, [*"abc"], step="telling", total_bytes=total_bytes)
+    assert results == list(zip("abc", tasks, strict=True))
