@@ -5,15 +5,18 @@ import os
 import pytest
 
 import nnlm
+from flows.environment import NO_TELEMETRY
 from jobs.pipeline import Pipeline
 from jobs.spark.cluster import Cluster
 from nnlm.settings import Settings, SparkSettings
 
-for name in [name for name in os.environ if name.startswith("AWS_")]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
     del os.environ[name]
-os.environ.update(SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true", DO_NOT_TRACK="1")
+os.environ.update(SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true")
 # A process that misses the test's own S3 server must not turn to Amazon's.
 os.environ.update(AWS_ENDPOINT_URL="http://127.0.0.1:1", AWS_REGION="test")
+# Prefect would look for a run to start only every ten seconds.
+os.environ.update(NO_TELEMETRY, PREFECT_RUNNER_POLL_FREQUENCY="2", PREFECT_WORKER_QUERY_SECONDS="2")
 
 
 class Events:
@@ -69,6 +72,7 @@ def build(cluster, tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    """The tests' dictionaries and indexes must not push the user's out of the cache."""
+def own_folders(tmp_path_factory):
+    """The tests' runs stay out of the user's Prefect, and their files out of the user's cache."""
+    os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("the user's cache"))

@@ -72,10 +72,7 @@ def test_the_readmes_recipes_run(tmp_path):
     save(tmp_path / "names.txt", "叶小凡说\r\n".encode("utf-16"))
     records = as_json_lines(lines).replace('"text"', '"content"')
     save(tmp_path / "news.jsonl.gz", gzip.compress(records.encode()))
-    env = {"PREFECT_HOME": tmp_path / "prefect", "PREFECT_API_URL": ""}
-    _, said = (
-        run_nnlm(*each, cwd=tmp_path, env=env) for each in commands("run (?:novels|news)\\S+")
-    )
+    _, said = (run_nnlm(*each, cwd=tmp_path) for each in commands("run (?:novels|news)\\S+"))
 
     words = KeyedVectors.load_word2vec_format(tmp_path / "words/latest/export/svd.bin", binary=True)
     assert ("叶小凡说" in words, "的" in words) == (True, False)

@@ -18,19 +18,20 @@ TEXT = " ".join("\n" if word <= EOS else f"w{word}" for word in toy_stream(6000)
 SMALL = {"text__tokenizer": "whitespace", "model__embedding_dim": 16, "model__hidden_dim": 16}
 
 
-def test_context_reaches_back_through_short_shards(tmp_path):
+def test_context_reaches_back_through_short_shards(cluster, tmp_path):
     folder, shards = Location.parse(tmp_path), []
     for index, ids in enumerate([[10, 11, 12, 13, 14], [15], [16], [17, 18]]):
         opens = np.array([index == 0])
         text = Sentences(np.int32(ids), np.array([0, len(ids)]), np.array([0]), opens)
         text.write(folder / f"{index}.arrow")
         shards.append({"file": f"{index}.arrow", "tokens": len(ids), "sentences": 1})
-    encoded = SimpleNamespace(folder=folder, facts={"shards": {"train": shards, "valid": []}})
+    facts = {"shards": {"train": shards, "valid": []}}
+    encoded = SimpleNamespace(folder=folder, facts=facts, size=0)
     work = SimpleNamespace(
         inputs={"encode": encoded},
         settings=Settings.from_keys({"model.context": 7}),
         folder=folder / "windows",
-        cluster=SimpleNamespace(map=lambda function, items, step: list(map(function, items))),
+        cluster=cluster,
     )
     facts = windows.build(work)
     ids, targets = read_block(list_blocks(work.folder, facts["shards"]["train"])[-1])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import yaml
 
+from jobs.spark.session import LOCAL_JAVA_OPTIONS
 from tests.operations.processes import BIN, ROOT, Started, free_ports
 
 COMPOSE_FILE = ROOT / "docker/compose.yaml"
@@ -39,9 +40,9 @@ class Stack(ExitStack):
         (folder / "conf").mkdir()
         defaults = self.compose["configs"]["spark-defaults"]["content"]
         # Small and quick to start, since all share one machine.
-        defaults += (
-            "spark.executor.memory 512m\nspark.executor.extraJavaOptions -XX:TieredStopAtLevel=1\n"
-        )
+        defaults += "spark.executor.memory 512m\n"
+        for role in ("driver", "executor"):
+            defaults += f"spark.{role}.extraJavaOptions {LOCAL_JAVA_OPTIONS}\n"
         (folder / "conf/spark-defaults.conf").write_text(defaults)
         self.env = {"SPARK_CONF_DIR": folder / "conf", "SPARK_LOCAL_IP": "127.0.0.1"}
 
@@ -87,5 +88,5 @@ class Stack(ExitStack):
             "SPARK_LOCAL_DIRS": self.folder / home / "local",
             "SPARK_MASTER_WEBUI_PORT": 0,
             "SPARK_WORKER_WEBUI_PORT": 0,
-            "SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1",
+            "SPARK_DAEMON_JAVA_OPTS": LOCAL_JAVA_OPTIONS,
         }

@@ -1,7 +1,6 @@
 """The servers that these tests share. None of them is a mock."""
 
 import json
-import os
 import re
 import signal
 from contextlib import ExitStack, suppress
@@ -9,7 +8,6 @@ from contextlib import ExitStack, suppress
 import pyarrow.fs
 import pytest
 
-from flows.environment import NO_TELEMETRY
 from tests.operations.compose import Stack
 from tests.operations.prefect_api import PrefectApi
 from tests.operations.processes import Started, free_ports, program
@@ -17,20 +15,8 @@ from tests.operations.processes import Started, free_ports, program
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "test-key-id", "AWS_SECRET_ACCESS_KEY": "test-secret-3f9c1a"}
 
 
-@pytest.fixture(scope="package", autouse=True)
-def prefect_home(tmp_path_factory):
-    """Keeps the user's own Prefect out of the tests."""
-    home = tmp_path_factory.mktemp("prefect")
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("PREFECT_")]:
-            patch.delenv(name)
-        for name, value in (NO_TELEMETRY | {"PREFECT_HOME": str(home)}).items():
-            patch.setenv(name, value)
-        yield home
-
-
 @pytest.fixture(scope="module")
-def ui(prefect_home):
+def ui():
     with Started("nnlm", "ui", "--port", 0) as command:
         url = command.wait_for(lambda: re.search(r"UI is at (\S+)\. ", command.output))[1]
         api = PrefectApi(url)
@@ -41,7 +27,7 @@ def ui(prefect_home):
 
 
 @pytest.fixture(scope="package")
-def bucket(prefect_home, cluster, tmp_path_factory):
+def bucket(cluster, tmp_path_factory):
     """The URI of a bucket on SeaweedFS. Its address and keys are in the environment."""
     folder = tmp_path_factory.mktemp("s3")
     key, secret = S3_KEYS.values()

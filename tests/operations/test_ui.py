@@ -36,7 +36,7 @@ STAGES = [stage.name for stage in plan(Settings())]
 
 
 @pytest.fixture(scope="module")
-def local_run(prefect_home, tmp_path_factory):
+def local_run(tmp_path_factory):
     """Made on a temporary server, before the UI's has started."""
     folder = tmp_path_factory.mktemp("local")
     corpus = write_corpus(folder / "text.txt")
