@@ -52,7 +52,8 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
         (tmp_path / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
     sentences = references.zipf_sentences(0, sentences=1500)
     (tmp_path / "语料.txt").write_text(references.as_text(sentences), "utf-8")
-    environment = os.environ | {"LANG": "C"}
+    # A home of its own, since a first run, which makes Prefect's database, must be quiet too.
+    environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "LANG": "C"}
 
     done = call(
         installed,

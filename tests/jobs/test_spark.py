@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -11,7 +10,7 @@ import pytest
 import nnlm
 from jobs.spark.cluster import LITTLE_BYTES
 from jobs.spark.java import class_archive_options
-from tests.operations.processes import BIN, TOKENIZED, write_corpus
+from tests.operations.processes import TOKENIZED, run_nnlm, write_corpus
 
 
 def archives_mapped_by(cluster):
@@ -32,8 +31,8 @@ def test_a_damaged_archive_does_not_stop_a_run(cluster, tmp_path):
         file.seek(1 << 20)
         file.write(bytes(copy.stat().st_size // 2))
     corpus = write_corpus(tmp_path / "corpus.txt")
-    job = [BIN / "nnlm", "job", corpus, "-o", tmp_path / "out", "--only=vocab", TOKENIZED]
-    subprocess.run(job, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, check=True)
+    job = ["job", corpus, "-o", tmp_path / "out", "--only=vocab", TOKENIZED]
+    run_nnlm(*job, env={"XDG_CACHE_HOME": cache})
     assert nnlm.load(tmp_path / "out").record("tokenize").facts["records_kept"] == 3000
 
 
