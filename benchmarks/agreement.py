@@ -13,7 +13,7 @@ from benchmarks.corpora import enlarged, read_batches
 from benchmarks.counts import GLOVE, LMPLZ, TOKENIZED
 from benchmarks.harness import measure, nnlm_job
 from jobs.stages.glove import RECORD
-from nnlm.hashing import hash_words
+from nnlm.arrays.hashing import hash_words
 
 GLOVE_TRAINING = (
     "cd {out}; shuffle -memory 1 < {ours}/cooccurrence.bin > shuffled.bin; "

@@ -25,7 +25,8 @@ from benchmarks.harness import Measurement, measure, nnlm_job
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Pipeline
 from jobs.spark.cluster import Cluster
-from nnlm.settings import Settings, SparkSettings
+from nnlm.settings import Settings
+from nnlm.settings.spark import SparkSettings
 
 SMALL_FILES, NIGHTLY_FILES, REPEATS = 20_000, 100, 5
 

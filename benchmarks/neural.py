@@ -27,11 +27,11 @@ from nnlm.neural.curve import read_curve
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.plan import make_plan
-from nnlm.neural.settings import ModelSettings, TrainSettings
 from nnlm.neural.team import join_team
 from nnlm.neural.weights import load_network
 from nnlm.neural.windows import list_blocks
-from nnlm.progress import unwatched
+from nnlm.process.progress import unwatched
+from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.location import Location
 from nnlm.store.runs import open_run
 from nnlm.store.tables import part_name

@@ -18,7 +18,7 @@ import typer
 
 import nnlm
 from benchmarks.harness import NNLM, measure
-from nnlm.special import FIRST_WORD
+from nnlm.ids.special import FIRST_WORD
 
 CALLS, CALL_SECONDS = 30, 0.5
 PAIRS, ANALOGIES = 300, 1000

@@ -13,7 +13,7 @@ from gensim.models import KeyedVectors
 
 import nnlm
 from benchmarks.harness import NNLM
-from nnlm.special import FIRST_WORD
+from nnlm.ids.special import FIRST_WORD
 
 
 def median_seconds(calls: list[Callable[[str], object]], words: list[str]) -> list[float]:

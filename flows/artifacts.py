@@ -57,9 +57,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _neighbours(stages: Stages, stage: str) -> str:
+    from nnlm.ids.vocabulary import Vocabulary
     from nnlm.report.samples import neighbourhoods, telling_words
     from nnlm.vectors.arrays import VECTORS_FILE, read_array
-    from nnlm.vocabulary import Vocabulary
 
     vocabulary = Vocabulary.read(stages["vocab"].folder)
     vectors = read_array(stages[stage].folder / VECTORS_FILE)

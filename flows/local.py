@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from flows.servers import find_server, temporary_server, use_server
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Outcome, Pipeline
-from nnlm.garbage import importing
+from nnlm.process.garbage import importing
 from nnlm.settings import Settings
 
 RECORD_SECONDS = 10

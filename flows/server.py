@@ -12,7 +12,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from flows.environment import LOOPBACK
-from nnlm.garbage import importing
+from nnlm.process.garbage import importing
 
 if TYPE_CHECKING:
     import uvicorn

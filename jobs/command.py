@@ -15,7 +15,7 @@ import typer
 
 from jobs.failures import full_disk
 from nnlm.errors import NnlmError
-from nnlm.garbage import collect_seldom
+from nnlm.process.garbage import collect_seldom
 
 if TYPE_CHECKING:
     from nnlm.settings import Settings

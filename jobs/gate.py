@@ -18,12 +18,12 @@ from jobs.stage import Work
 from jobs.stages.evaluate import HeldOut, held_out_texts, scorers_for
 from jobs.tokenizing.corpus import PartGroup
 from nnlm.corpus.holdout import SPLITS
-from nnlm.special import BOS, EOS, FIRST_WORD, UNK
+from nnlm.ids.special import BOS, EOS, FIRST_WORD, UNK
+from nnlm.ids.vocabulary import Vocabulary, cached_vocabulary
 from nnlm.store.location import Location
 from nnlm.store.runs import PublishedRun
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.evaluation import evaluate_files
-from nnlm.vocabulary import Vocabulary, cached_vocabulary
 
 # Where few words are unknown, a handful more would count as a large rise.
 OOV_RATE_SLACK = 0.001

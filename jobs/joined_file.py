@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jobs.stage import Work
-from nnlm.spans import offsets_of
+from nnlm.arrays.spans import offsets_of
 from nnlm.store.location import Location
 from nnlm.store.tables import part_name
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from jobs.stage import Stage
-from nnlm.neural.settings import NOT_IN_RECIPE
 from nnlm.settings import Settings
+from nnlm.settings.models import NOT_IN_RECIPE
 from nnlm.store.record import Record
 
 Recipe = dict[str, Any]

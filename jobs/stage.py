@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from jobs.spark.cluster import Cluster
-from nnlm.progress import Progress
+from nnlm.process.progress import Progress
 from nnlm.settings import Settings
 from nnlm.store.location import Location
 from nnlm.store.record import Facts, Record

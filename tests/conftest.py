@@ -8,7 +8,8 @@ import nnlm
 from flows.environment import NO_TELEMETRY
 from jobs.pipeline import Pipeline
 from jobs.spark.cluster import Cluster
-from nnlm.settings import Settings, SparkSettings
+from nnlm.settings import Settings
+from nnlm.settings.spark import SparkSettings
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
     del os.environ[name]

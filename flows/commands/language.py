@@ -41,7 +41,7 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Print the perplexity of FILE, read with the run's own settings."""
-    from nnlm.scoring import without_infinities
+    from nnlm.language.scoring import without_infinities
 
     figures = nnlm.load(output).score_file(file, model, per_line=per_line)
     for example in figures["rejected_examples"]:

@@ -20,8 +20,8 @@ from jobs.spark.java import check_java
 from jobs.spark.session import is_local, is_submitted, start_spark, stop_spark
 from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError
-from nnlm.progress import Progress, unwatched
-from nnlm.settings import SparkSettings
+from nnlm.process.progress import Progress, unwatched
+from nnlm.settings.spark import SparkSettings
 from nnlm.store.location import Location
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jobs.spark.java import class_archive_options
 from nnlm.errors import NnlmError
-from nnlm.settings import SparkSettings
+from nnlm.settings.spark import SparkSettings
 from nnlm.store.location import S3_ADDRESS_VARIABLES, Location
 
 if TYPE_CHECKING:

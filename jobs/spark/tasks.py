@@ -7,7 +7,7 @@ from typing import Any
 
 from jobs.failures import as_text
 from nnlm.errors import NnlmError
-from nnlm.garbage import freeze_new_modules
+from nnlm.process.garbage import freeze_new_modules
 
 Blocks = Iterable[tuple[int, bytes]]
 """Each block with its destination."""

@@ -6,7 +6,7 @@ Spark puts a zipped pyspark first on the path, and compiling that at every start
 import runpy
 import sys
 
-from nnlm.garbage import collect_seldom
+from nnlm.process.garbage import collect_seldom
 
 if __name__ == "__main__":
     sys.path[:] = [entry for entry in sys.path if not entry.endswith(("pyspark.zip", ".jar"))]

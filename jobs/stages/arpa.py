@@ -7,11 +7,11 @@ import numpy as np
 
 from jobs.joined_file import Share, write_joined
 from jobs.stage import Work
+from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.ngram import arpa
 from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
-from nnlm.vocabulary import cached_vocabulary
 
 
 def build(work: Work) -> Facts:

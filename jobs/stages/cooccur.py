@@ -7,14 +7,14 @@ import numpy as np
 
 from jobs.spark.tasks import Blocks
 from jobs.stage import Work
+from nnlm.arrays.spans import even_groups
 from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks, subsample
-from nnlm.sentences import Sentences, shard_files
-from nnlm.spans import even_groups
-from nnlm.special import FIRST_WORD
+from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.ids.special import FIRST_WORD
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import part_name, write_numbers
-from nnlm.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from pyspark import Broadcast

@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from jobs.stage import Work
 from jobs.tokenizing.corpus import PartGroup
+from nnlm.arrays.spans import offsets_of
 from nnlm.corpus.holdout import SPLITS, goes_on
-from nnlm.sentences import Sentences
-from nnlm.spans import offsets_of
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import part_name
-from nnlm.vocabulary import cached_vocabulary
 
 
 def build(work: Work) -> Facts:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jobs.stage import Work
-from nnlm.ngram.index import SLOT, NgramScorer, NgramSet, fill_index, slots_for
-from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
-from nnlm.scoring import (
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS
+from nnlm.ids.vocabulary import Vocabulary
+from nnlm.language.scoring import (
     DEFAULT_MIX_WEIGHT,
     Perplexity,
     Scorer,
@@ -18,14 +19,13 @@ from nnlm.scoring import (
     mix,
     without_infinities,
 )
-from nnlm.sentences import Sentences
-from nnlm.special import BOS
+from nnlm.ngram.index import SLOT, NgramScorer, NgramSet, fill_index, slots_for
+from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, read_arrow
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.evaluation import evaluate_files
-from nnlm.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from pyspark import Broadcast

@@ -3,10 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from jobs.stage import Work
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.record import Facts
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.formats import WRITERS
-from nnlm.vocabulary import Vocabulary
 
 
 def build(work: Work) -> Facts:

@@ -4,11 +4,11 @@ import numpy as np
 
 from jobs.joined_file import Share, write_joined
 from jobs.stage import Work
-from nnlm.special import FIRST_WORD
+from nnlm.ids.special import FIRST_WORD
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, part_name, read_parquet
-from nnlm.vocabulary import Vocabulary
 
 # GloVe numbers its words from 1, and has no special tokens.
 RECORD = np.dtype([("word1", "<i4"), ("word2", "<i4"), ("value", "<f8")])

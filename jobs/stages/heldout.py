@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from jobs.stage import Work
-from nnlm.hashing import hash_spans
-from nnlm.sentences import Sentences, shard_files
+from nnlm.arrays.hashing import hash_spans
+from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import write_arrow

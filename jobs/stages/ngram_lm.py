@@ -9,6 +9,7 @@ from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.counts.ngram_tables import ngram_file, read_counts
 from nnlm.counts.ranges import Ranges
+from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.ngram.arpa import total_length
 from nnlm.ngram.backoffs import place_backoffs, route_backoffs
 from nnlm.ngram.discounts import Smoothing, smoothing_of
@@ -17,7 +18,6 @@ from nnlm.ngram.smoothing import Level, unigram_level
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy
-from nnlm.vocabulary import cached_vocabulary
 
 
 def build(work: Work) -> Facts:

@@ -12,11 +12,11 @@ from nnlm.counts.ngram_tables import ngram_file, read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams
 from nnlm.counts.ranges import Ranges
 from nnlm.counts.windows import read_windows, sample_keys, window_blocks
-from nnlm.sentences import Sentences, shard_files
+from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, read_parquet
-from nnlm.vocabulary import Vocabulary
 
 SAMPLES_PER_TASK = 1000
 TOP = 20

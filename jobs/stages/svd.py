@@ -15,6 +15,8 @@ import numpy as np
 from jobs.stage import Work
 from jobs.stages.cooccur import count_pairs
 from nnlm.errors import NnlmError
+from nnlm.ids.vocabulary import Vocabulary
+from nnlm.settings.models import SvdSettings
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, parquet_files, part_name, read_parquet
@@ -23,9 +25,7 @@ from nnlm.vectors.block import Block
 from nnlm.vectors.factors import write_factor, write_singular_values
 from nnlm.vectors.lanczos import centred, truncated_svd
 from nnlm.vectors.products import StoredBlock, in_cache_lines
-from nnlm.vectors.settings import SvdSettings
 from nnlm.vectors.weighting import Margins, keep_probabilities, weigh
-from nnlm.vocabulary import Vocabulary
 
 # Context, word and count. Co-occurrences are symmetric, so their rows serve as their columns.
 COLUMNS = {"cooccur": ("row", "col", "weight"), "termdoc": ("doc_id", "word", "count")}

@@ -9,7 +9,7 @@ from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.termdoc import count_terms
-from nnlm.sentences import Sentences, shard_files
+from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import part_name, write_numbers

@@ -15,7 +15,7 @@ from nnlm.corpus.holdout import TRAIN
 from nnlm.corpus.parts import Part
 from nnlm.counts import words
 from nnlm.errors import NnlmError
-from nnlm.special import SPECIAL_TOKENS
+from nnlm.ids.special import SPECIAL_TOKENS
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import as_numpy, part_name, table_from_blocks, table_to_bytes, write_parquet

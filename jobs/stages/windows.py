@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from jobs.stage import Work
+from nnlm.ids.sentences import Sentences
 from nnlm.neural.plan import context_of
 from nnlm.neural.windows import targets_of, write_shard
-from nnlm.sentences import Sentences
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 from nnlm.store.tables import part_name, read_arrow

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from jobs.stage import Work
+from nnlm.arrays.spans import even_groups
 from nnlm.corpus.holdout import holdout_share, sentence_splits
 from nnlm.corpus.manifest import PartInfo, read_manifest
 from nnlm.corpus.parts import Part
-from nnlm.spans import even_groups
 from nnlm.store.location import Location
 
 MEMORY_PER_TOKEN = 128  # Not what these stages take, but the most that those reading a shard do.

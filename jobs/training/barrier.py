@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from jobs.spark.cluster import Cluster
 from jobs.training.ranks import Events, follow, loopback_meeting, rank_command, supervised
 from nnlm.neural.job import Job
-from nnlm.progress import Progress, unwatched
+from nnlm.process.progress import Progress, unwatched
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 

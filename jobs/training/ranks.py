@@ -19,7 +19,7 @@ from typing import Any
 
 from nnlm.errors import NnlmError, TransientError
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
-from nnlm.progress import Progress
+from nnlm.process.progress import Progress
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
 

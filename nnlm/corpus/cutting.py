@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnlm.corpus.limits import MAX_TOKEN_BYTES
+from nnlm.arrays.spans import kept_lengths, offsets_of, spread
 from nnlm.corpus.manifest import Segment
 from nnlm.corpus.parts import Part, hash_sentences
 from nnlm.corpus.records import Reject
 from nnlm.corpus.tally import EMPTY, Tally
-from nnlm.spans import kept_lengths, offsets_of, spread
+from nnlm.ids.special import MAX_TOKEN_BYTES
 from nnlm.store.tables import as_numpy
 from nnlm.text.tokenizer import Tokenizer
 from nnlm.text.tokens import Tokens

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
+from nnlm.arrays.hashing import combine
+from nnlm.arrays.spans import kept_lengths, offsets_of, spread
 from nnlm.corpus.manifest import PartInfo, Segment
 from nnlm.corpus.parts import Part, hash_sentences
-from nnlm.hashing import combine
-from nnlm.spans import kept_lengths, offsets_of, spread
 
 # A document or sentence: its hash, its document, and its place in a part.
 ROW = np.dtype([("high", "u8"), ("low", "u8"), ("doc_id", "i8"), ("part", "i4"), ("index", "i4")])

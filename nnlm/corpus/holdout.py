@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nnlm.arrays.hashing import hash_spans
+from nnlm.arrays.spans import spread
 from nnlm.corpus.parts import Part
-from nnlm.hashing import hash_spans
-from nnlm.spans import spread
 
 if TYPE_CHECKING:
     from nnlm.corpus.manifest import PartInfo
-    from nnlm.corpus.settings import InputSettings
+    from nnlm.settings.corpus import InputSettings
 
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(3)

@@ -3,7 +3,6 @@
 from nnlm.errors import NnlmError
 
 MAX_RECORD_BYTES = 64 << 20
-MAX_TOKEN_BYTES = 4096
 # A compressed file may pass either of these two, but not both.
 MAX_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION = 200

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 
-from nnlm.corpus.encodings import (
+from nnlm.corpus.files import SourceFile
+from nnlm.corpus.limits import check_record_size
+from nnlm.corpus.pieces import Piece, raw_blocks
+from nnlm.corpus.records import NotText, UnreadableFile
+from nnlm.store.encodings import (
     UTF8,
     as_utf8,
     has_ascii_newlines,
     is_plain_ascii,
     prose_encoding,
 )
-from nnlm.corpus.files import SourceFile
-from nnlm.corpus.limits import check_record_size
-from nnlm.corpus.pieces import Piece, raw_blocks
-from nnlm.corpus.records import NotText, UnreadableFile
 
 UNKNOWN_ENCODING = "unknown encoding"
 # Each piece of a file looks for the file's encoding at its start, but no further than this.

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from nnlm.arrays.spans import offsets_of
 from nnlm.corpus.holdout import last_passage_hash
 from nnlm.corpus.parts import Part
-from nnlm.spans import offsets_of
 from nnlm.store.location import Location
 from nnlm.store.record import Record
 

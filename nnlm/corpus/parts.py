@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from nnlm.hashing import hash_spans, hash_words
-from nnlm.sentences import Sentences
-from nnlm.spans import kept_lengths, offsets_of, spread
+from nnlm.arrays.hashing import hash_spans, hash_words
+from nnlm.arrays.spans import kept_lengths, offsets_of, spread
+from nnlm.ids.sentences import Sentences
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 

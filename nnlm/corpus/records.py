@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from nnlm.spans import offsets_of
+from nnlm.arrays.spans import offsets_of
 
 if TYPE_CHECKING:
-    from nnlm.corpus.settings import InputSettings
+    from nnlm.settings.corpus import InputSettings
 
 BAD_ENCODING, CORRUPT = "bad encoding", "corrupt file"
 MISSING_FIELD, NOT_A_STRING = "missing field", "not a string"

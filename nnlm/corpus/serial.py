@@ -10,9 +10,9 @@ from nnlm.corpus.files import SourceFile, list_files
 from nnlm.corpus.pieces import Piece
 from nnlm.corpus.reader import is_one_document, read_piece
 from nnlm.corpus.records import NotText, Reading, Records, UnreadableFile
-from nnlm.corpus.settings import InputSettings
 from nnlm.corpus.tally import EXAMPLES, Tally, describe_reject
 from nnlm.errors import NnlmError
+from nnlm.settings.corpus import InputSettings
 
 BATCH_BYTES = 16 << 20
 

@@ -9,7 +9,7 @@ from nnlm.corpus.records import Reject, missing_field
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
-    from nnlm.corpus.settings import InputSettings
+    from nnlm.settings.corpus import InputSettings
 
 EMPTY, DUPLICATE = "empty", "duplicate"
 # However small the corpus, this much damage is within any budget above 0.

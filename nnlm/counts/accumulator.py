@@ -6,7 +6,7 @@ Beside the sums stand a bit for each word and a bit for each 64 of those.
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from nnlm.compiled import inline
+from nnlm.arrays.compiled import inline
 
 Accumulator = tuple[np.ndarray, np.ndarray, np.ndarray]
 

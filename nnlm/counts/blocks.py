@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
 
 _WORD_BITS = 64
 

@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from nnlm.compiled import kernel, prefetch
+from nnlm.arrays.compiled import kernel, prefetch
+from nnlm.arrays.hashing import combine, hash_spans
+from nnlm.arrays.spans import offsets_of
 from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
 from nnlm.counts.blocks import pack, unpack
-from nnlm.hashing import combine, hash_spans
-from nnlm.sentences import Sentences
-from nnlm.spans import offsets_of
-from nnlm.special import FIRST_WORD
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import FIRST_WORD
 
 # Harmonic weights are exact up to this distance. Past it, they are right to eight digits.
 EXACT_DISTANCE = 20

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse
 
-from nnlm.compiled import kernel, prefetch
-from nnlm.spans import offsets_of
+from nnlm.arrays.compiled import kernel, prefetch
+from nnlm.arrays.spans import offsets_of
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_parquet
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
+from nnlm.arrays.compiled import inline, kernel
 from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
 from nnlm.counts.sorting import group_end, sort_by_context
-from nnlm.special import BOS
+from nnlm.ids.special import BOS
 
 _FEW = 12  # So few rows are merged sooner by insertion than through the accumulator.
 

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
+from nnlm.arrays.compiled import inline, kernel
 
 SECOND_BITS = 32
 

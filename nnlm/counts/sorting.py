@@ -8,7 +8,7 @@ group. So no bits go to naming the group, and a later pass takes as many words a
 
 import numpy as np
 
-from nnlm.compiled import choose, inline, kernel, prefetch
+from nnlm.arrays.compiled import choose, inline, kernel, prefetch
 
 _AHEAD = 16
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
 from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
-from nnlm.special import FIRST_WORD
+from nnlm.ids.special import FIRST_WORD
 
 
 def count_terms(

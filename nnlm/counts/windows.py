@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnlm.compiled import kernel, prefetch
+from nnlm.arrays.compiled import kernel, prefetch
 from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.ranges import SECOND_BITS, Ranges, group_by_task
 from nnlm.counts.sorting import sort_by_context
-from nnlm.sentences import Sentences
-from nnlm.special import BOS, EOS
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS, EOS
 
 # A very frequent pair of words cannot be spread over tasks. So a task that would get this many
 # times its share of a shard gets each distinct window once, with its count.

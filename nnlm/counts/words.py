@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnlm.compiled import kernel
-from nnlm.corpus.encodings import read_lines
+from nnlm.arrays.compiled import kernel
+from nnlm.arrays.hashing import hash_words
 from nnlm.corpus.parts import Part
 from nnlm.errors import NnlmError
-from nnlm.hashing import hash_words
-from nnlm.special import SPECIAL_TOKENS
+from nnlm.ids.special import SPECIAL_TOKENS
+from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, parquet_files, read_parquet
 

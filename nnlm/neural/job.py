@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from nnlm.neural.settings import ModelSettings, TrainSettings
+from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.location import Location
 
 # Where ranks meet, as a `torch.distributed` URL, if not at MASTER_ADDR and MASTER_PORT.

@@ -5,7 +5,7 @@ The tensor forms, which a GPU runs, are in `rows` and `caches`. Tests hold each 
 
 import numpy as np
 
-from nnlm.compiled import inline, summing_kernel
+from nnlm.arrays.compiled import inline, summing_kernel
 
 
 @inline

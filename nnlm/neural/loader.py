@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nnlm.ids.special import BOS
 from nnlm.neural.team import Team
 from nnlm.neural.windows import RUN_LENGTH, Block, read_block
-from nnlm.special import BOS
 
 BLOCKS_PER_POOL = 128
 

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nnlm.ids.special import BOS
 from nnlm.neural.caches import CACHES, find_repeats
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.plan import Shape
 from nnlm.neural.softmax import Candidates, log_normalisers, sampled_log_probs
 from nnlm.neural.table import Table
-from nnlm.special import BOS
 
 RECENT_WORDS = 3
 BAG_REACH = 32

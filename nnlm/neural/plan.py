@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from nnlm.neural.settings import ModelSettings, TrainSettings
+from nnlm.settings.models import ModelSettings, TrainSettings
 
 CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
 LONGEST_PIECE = 64

@@ -16,9 +16,9 @@ import traceback
 from typing import Any, NoReturn
 
 from nnlm.errors import NnlmError
-from nnlm.garbage import importing
 from nnlm.neural.job import Job
-from nnlm.progress import Progress, unwatched
+from nnlm.process.garbage import importing
+from nnlm.process.progress import Progress, unwatched
 from nnlm.store.location import Location
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 
+from nnlm.ids.special import BOS
 from nnlm.neural.plan import LONGEST_PIECE
 from nnlm.neural.weights import load_network
 from nnlm.neural.windows import cut_runs
-from nnlm.special import BOS
 from nnlm.store.location import Location
 
 PIECES_AT_ONCE = 64

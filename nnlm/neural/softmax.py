@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nnlm.special import BOS
+from nnlm.ids.special import BOS
 
 SAMPLING_POWER = 0.9
 # One unlucky target among billions is no divergence.

@@ -17,7 +17,7 @@ from nnlm.neural.plan import LONGEST_PIECE, Plan
 from nnlm.neural.step import Stepper, has_fast_bfloat16
 from nnlm.neural.team import Team
 from nnlm.neural.windows import list_blocks
-from nnlm.progress import Progress
+from nnlm.process.progress import Progress
 
 log = logging.getLogger(__name__)
 

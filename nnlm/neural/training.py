@@ -10,13 +10,13 @@ from nnlm.neural.curve import write_curve
 from nnlm.neural.job import Job
 from nnlm.neural.network import Network, build_network
 from nnlm.neural.plan import Plan, make_plan
-from nnlm.neural.settings import ModelSettings
 from nnlm.neural.table import Table
 from nnlm.neural.team import Team
 from nnlm.neural.trainer import Trainer
 from nnlm.neural.vectors import refine_vectors
 from nnlm.neural.weights import load_network, load_shape, save_network, warm_start
-from nnlm.progress import Progress, unwatched
+from nnlm.process.progress import Progress, unwatched
+from nnlm.settings.models import ModelSettings
 from nnlm.store.record import Facts
 from nnlm.store.tables import read_parquet
 from nnlm.vectors.arrays import VECTORS_FILE, write_array

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from nnlm.compiled import add_multiple, kernel
+from nnlm.arrays.compiled import add_multiple, kernel
+from nnlm.ids.special import EOS, FIRST_WORD
 from nnlm.neural.windows import RUN_LENGTH, Block, read_block
-from nnlm.special import EOS, FIRST_WORD
 
 COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.25
 # A frequent word's own row is well trained: at this frequency it borrows half as much.

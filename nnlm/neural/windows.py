@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nnlm.sentences import Sentences
-from nnlm.special import BOS, EOS
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS, EOS
 from nnlm.store.location import Location
 from nnlm.store.tables import write_parquet
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import copy_16_bytes, inline, kernel
+from nnlm.arrays.compiled import copy_16_bytes, inline, kernel
+from nnlm.arrays.strings import string_buffers
 from nnlm.ngram.model_tables import ModelPart, ModelRows
-from nnlm.text.utf8 import string_buffers
 
 NUMBER_BYTES = 9
 FOOTER = b"\n\\end\\\n"

@@ -8,11 +8,11 @@ one last word the two orders agree, and a cursor for each word pairs them up.
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
 from nnlm.counts.ngrams import Ngrams
 from nnlm.counts.ranges import Ranges, group_by_task
+from nnlm.ids.special import EOS
 from nnlm.ngram.smoothing import Level
-from nnlm.special import EOS
 
 
 def route_backoffs(level: Level, ranges: Ranges) -> list[np.ndarray]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from nnlm.ngram.settings import NgramSettings
+from nnlm.settings.models import NgramSettings
 
 FALLBACK = (0.5, 1.0, 1.5)
 

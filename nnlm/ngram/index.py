@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel, prefetch
-from nnlm.hashing import combine
+from nnlm.arrays.compiled import inline, kernel, prefetch
+from nnlm.arrays.hashing import combine
+from nnlm.ids.special import BOS, EOS
 from nnlm.ngram.model_tables import ModelRows
-from nnlm.special import BOS, EOS
 
 SLOT = np.dtype([("key", np.uint64), ("log_prob", np.float32), ("log_backoff", np.float32)])
 SLOTS_PER_ROW = 1.5

@@ -5,10 +5,10 @@ Each order must be sorted as counting left it: by context read backwards, then b
 
 import numpy as np
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
 from nnlm.counts.ngrams import Ngrams
+from nnlm.ids.special import BOS
 from nnlm.ngram.discounts import Smoothing
-from nnlm.special import BOS
 
 
 class Level:

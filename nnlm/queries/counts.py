@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nnlm.arrays.ranking import highest
 from nnlm.errors import NnlmError
 from nnlm.queries.tables import Tables
-from nnlm.ranking import highest
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nnlm.arrays.ranking import highest
+from nnlm.arrays.spans import spread
 from nnlm.errors import NnlmError
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS, LONGEST_CONTEXT, UNK
+from nnlm.language.scoring import DEFAULT_MIX_WEIGHT, MODELS, MixScorer, Perplexity, Scorer
 from nnlm.queries.tables import Tables
-from nnlm.ranking import highest
-from nnlm.scoring import DEFAULT_MIX_WEIGHT, LONGEST_CONTEXT, MODELS, MixScorer, Perplexity, Scorer
-from nnlm.sentences import Sentences
-from nnlm.spans import spread
-from nnlm.special import BOS, UNK
 from nnlm.store.tables import as_numpy
 
 LINES_PER_BATCH = 100_000

@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from nnlm.errors import NnlmError
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import CURVE_FILE
 from nnlm.store.record import Record
 from nnlm.store.runs import PublishedRun
 from nnlm.store.tables import parquet_files
-from nnlm.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pyarrow.dataset

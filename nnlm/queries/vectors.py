@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nnlm.errors import NnlmError
+from nnlm.ids.special import FIRST_WORD
 from nnlm.queries.tables import Tables
-from nnlm.special import FIRST_WORD
 from nnlm.store.tables import as_numpy
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
 from nnlm.vectors.characters import rank_characters

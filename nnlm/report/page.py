@@ -6,13 +6,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nnlm.ids.special import FIRST_WORD, UNK
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.report.samples import heat_map, neighbourhoods, telling_words
-from nnlm.special import FIRST_WORD, UNK
 from nnlm.store.record import Record
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
-from nnlm.vocabulary import Vocabulary
 
 TOP_NGRAMS = 12
 

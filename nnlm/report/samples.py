@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.parquet as pq
 
+from nnlm.ids.special import FIRST_WORD
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.report.word_map import WordMap, word_map
-from nnlm.special import FIRST_WORD
 from nnlm.store.record import Record
 from nnlm.store.tables import as_numpy, part_name
 from nnlm.vectors.space import Space
-from nnlm.vocabulary import Vocabulary
 
 CANDIDATES = 4000
 HEAT_MAP_WORDS, SAMPLE_WORDS, NEIGHBOURS = 24, 12, 11

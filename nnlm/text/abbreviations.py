@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
+from nnlm.arrays.compiled import inline, kernel
 from nnlm.text.characters import ALPHANUMERIC, DIGIT, LETTER, LINE_END, LOWER, SPACE, UPPER
 
 DOT, CAPITAL_I = map(ord, ".I")

@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 import numpy as np
 
-from nnlm.compiled import inline
-from nnlm.special import TOKEN_SPACE
+from nnlm.arrays.compiled import inline
+from nnlm.ids.special import TOKEN_SPACE
 from nnlm.store.cache import cached_array
 
 RECORD_END = 0x110000

@@ -5,7 +5,8 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import kernel
+from nnlm.arrays.compiled import kernel
+from nnlm.arrays.strings import string_buffers
 from nnlm.text.characters import (
     DIGIT,
     EXTENDS,
@@ -17,7 +18,7 @@ from nnlm.text.characters import (
     RECORD_END,
     character_kinds,
 )
-from nnlm.text.utf8 import decode, string_buffers
+from nnlm.text.utf8 import decode
 
 TO_NARROW = ord("A") - ord("Ａ")
 WIDE_DOT, WIDE_PERCENT, CURLY_APOSTROPHE, APOSTROPHE = map(ord, "．％’'")

@@ -6,7 +6,7 @@ common cases, words of one or two characters, are looked up and compared without
 
 import numpy as np
 
-from nnlm.compiled import choose, kernel, prefetch
+from nnlm.arrays.compiled import choose, kernel, prefetch
 from nnlm.text.characters import JOINED, PADDING, SEALED, SEGMENTED
 from nnlm.text.lexicon import UNKNOWN_SLOT
 from nnlm.text.trie import MISSING, PREFIX, ROOT, child, slot_of

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from nnlm.corpus.encodings import read_lines
-from nnlm.corpus.limits import MAX_TOKEN_BYTES
 from nnlm.errors import NnlmError
+from nnlm.ids.special import MAX_TOKEN_BYTES
+from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
 
 if TYPE_CHECKING:
-    from nnlm.text.settings import TextSettings
+    from nnlm.settings.corpus import TextSettings
 
 RULES_NAME = "text-rules.json"
 _FREQUENCY = re.compile(r"[0-9]{1,18}")

@@ -5,7 +5,7 @@ Sums are taken in jieba's order and ties fall its way, so the cuts are the same,
 
 import numpy as np
 
-from nnlm.compiled import choose, inline, kernel
+from nnlm.arrays.compiled import choose, inline, kernel
 from nnlm.text.characters import ALPHANUMERIC, DIGIT, FIRST_HAN, JOINED, PADDING, is_han
 from nnlm.text.lexicon import BAN_MARK, FIRST_EMISSION_ROW, START_ROW
 from nnlm.text.route import word_lengths

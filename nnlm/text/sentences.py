@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
+from nnlm.arrays.compiled import inline, kernel
 from nnlm.text.abbreviations import after_spaces, sentence_goes_on
 from nnlm.text.characters import (
     CLOSER,

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnlm.arrays.strings import string_buffers
 from nnlm.errors import NnlmError
-from nnlm.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
+from nnlm.ids.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
 from nnlm.text import lexicon
 from nnlm.text.characters import FORMAT, SEGMENTED, SPACE, character_kinds
 from nnlm.text.normalize import normalize_words, normalized_chars
@@ -20,7 +21,7 @@ from nnlm.text.segment import segment
 from nnlm.text.sentences import mark_sentences
 from nnlm.text.tokens import Tokens
 from nnlm.text.trie import build_trie
-from nnlm.text.utf8 import collect_tokens, decode, string_buffers
+from nnlm.text.utf8 import collect_tokens, decode
 from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
 
 Texts: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str]
@@ -33,7 +34,7 @@ class Tokenizer:
 
     def __init__(self, rules: TextRules | None = None, /, **settings: Any) -> None:
         if rules is None:
-            from nnlm.text.settings import TextSettings
+            from nnlm.settings.corpus import TextSettings
 
             rules = TextRules.from_settings(TextSettings.checked(settings, prefix="text"))
         self.rules = rules

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from nnlm.spans import kept_lengths, offsets_of
+from nnlm.arrays.spans import kept_lengths, offsets_of
 
 
 @dataclass(frozen=True)

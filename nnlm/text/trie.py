@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import choose, inline, kernel
+from nnlm.arrays.compiled import choose, inline, kernel
+from nnlm.arrays.strings import string_buffers
 from nnlm.text.characters import PADDING, RECORD_END
-from nnlm.text.utf8 import decode, string_buffers
+from nnlm.text.utf8 import decode
 
 SLOT = np.dtype([("base", np.int32), ("parent", np.int32), ("weight", np.float64)])
 # The slots of two control characters, which start no word. No step leads away from `MISSING`.

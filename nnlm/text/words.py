@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nnlm.compiled import inline, kernel
+from nnlm.arrays.compiled import inline, kernel
 from nnlm.text.abbreviations import ends_abbreviation
 from nnlm.text.characters import (
     ALPHANUMERIC,

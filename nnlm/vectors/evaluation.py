@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from nnlm.special import FIRST_WORD
+from nnlm.ids.special import FIRST_WORD
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.vectors.questions import read_analogies, read_pairs
 from nnlm.vectors.space import Space, cos_add, cos_mul
-from nnlm.vocabulary import Vocabulary
 
 Score = dict[str, Any]
 Spellings = dict[str, list[int]]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse
 
-from nnlm.compiled import add_multiple, kernel
+from nnlm.arrays.compiled import add_multiple, kernel
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 from nnlm.vectors.block import Block

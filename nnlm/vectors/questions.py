@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from nnlm.corpus.encodings import read_lines
 from nnlm.errors import NnlmError
-from nnlm.special import TOKEN_SPACE
+from nnlm.ids.special import TOKEN_SPACE
+from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
 
 Question = TypeVar("Question")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nnlm.ranking import highest
-from nnlm.special import FIRST_WORD
+from nnlm.arrays.ranking import highest
+from nnlm.ids.special import FIRST_WORD
 
 # Levy and Goldberg's guard against dividing by zero, at the value that gensim gives it.
 COSMUL_EPSILON = 1e-6

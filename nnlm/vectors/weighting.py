@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from nnlm.spans import spread
+from nnlm.arrays.spans import spread
+from nnlm.settings.models import SvdSettings
 from nnlm.vectors.block import Block
-from nnlm.vectors.settings import SvdSettings
 
 # A share of a small corpus is a handful of occurrences, none of which can be spared.
 NEVER_THINNED_BELOW = 200

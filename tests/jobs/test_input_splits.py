@@ -9,7 +9,7 @@ import pytest
 import nnlm
 from nnlm.corpus.holdout import SPLITS
 from nnlm.errors import NnlmError
-from nnlm.sentences import Sentences, shard_files
+from nnlm.ids.sentences import Sentences, shard_files
 from tests.jobs.test_input import TINY_PIECES, facts, padded, rows
 from tests.nnlm.corpus.samples import as_text, lines_of, save
 

@@ -7,10 +7,10 @@ import pytest
 
 from jobs.stages import windows
 from nnlm.errors import NnlmError
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS, EOS
 from nnlm.neural.windows import list_blocks, read_block
-from nnlm.sentences import Sentences
 from nnlm.settings import Settings
-from nnlm.special import BOS, EOS
 from nnlm.store.location import Location
 from tests.nnlm.neural.toy import toy_stream
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from nnlm.arrays.ranking import highest
 from nnlm.errors import NnlmError
-from nnlm.ranking import highest
 
 
 @pytest.mark.parametrize("k", [None, 1, 7, 499, 500, 501])

@@ -11,7 +11,7 @@ class Format:
     """Whether a reader can start at any line."""
 
 
-FORMATS = {
+FORMATS: dict[str, Format] = {
     "text": Format("text", (".txt", ".text"), splits_at_lines=True),
     "jsonl": Format("json_lines", (".jsonl", ".ndjson", ".jsonlines", ".jl"), splits_at_lines=True),
     "json": Format("json_array", (".json",)),

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from nnlm.arrays.spans import even_groups
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.limits import check_expansion, check_record_size
 from nnlm.corpus.pieces import BLOCK_BYTES, Piece, corrupt, open_file
@@ -20,7 +21,6 @@ from nnlm.corpus.records import (
     UnreadableFile,
     missing_field,
 )
-from nnlm.spans import even_groups
 from nnlm.store.tables import as_numpy
 
 BATCH_BYTES, MOST_BATCH_ROWS = 4 << 20, 1 << 16

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from nnlm.corpus.encodings import SAMPLE_BYTES, read_lines
 from nnlm.corpus.pieces import BLOCK_BYTES
 from nnlm.corpus.records import NotText, UnreadableFile
-from nnlm.corpus.settings import InputSettings
 from nnlm.errors import NnlmError
+from nnlm.settings.corpus import InputSettings
+from nnlm.store.encodings import SAMPLE_BYTES, read_lines
 from nnlm.store.location import Location
 from tests.nnlm.corpus.samples import TRADITIONAL, as_text, lines_of, read, save
 

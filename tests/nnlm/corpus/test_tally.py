@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from nnlm.corpus.settings import InputSettings
 from nnlm.corpus.tally import Tally
+from nnlm.settings.corpus import InputSettings
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,14 @@ from collections import Counter, defaultdict
 import numpy as np
 import pytest
 
+from nnlm.arrays.spans import offsets_of
 from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.cooccur import distance_weights, merge_rows
 from nnlm.counts.ngram_tables import read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams
 from nnlm.counts.ranges import Ranges
 from nnlm.counts.windows import read_windows, sample_keys, window_blocks
-from nnlm.sentences import Sentences
-from nnlm.spans import offsets_of
+from nnlm.ids.sentences import Sentences
 from nnlm.store.location import Location
 from tests.references import ngram_counts
 

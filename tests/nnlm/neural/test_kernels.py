@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch.nn.functional import logsigmoid
 
+from nnlm.ids.special import BOS
 from nnlm.neural import caches, rows
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import passage_depths
 from nnlm.neural.softmax import Sampler, log_normalisers, sampled_log_probs
-from nnlm.special import BOS
 
 CPU = torch.device("cpu")
 

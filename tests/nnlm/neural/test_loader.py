@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from nnlm.ids.sentences import Sentences
+from nnlm.ids.special import BOS
 from nnlm.neural import loader, windows
 from nnlm.neural.loader import Loader
 from nnlm.neural.team import Team
 from nnlm.neural.windows import list_blocks, targets_of, write_shard
-from nnlm.sentences import Sentences
-from nnlm.special import BOS
 from nnlm.store.location import Location
 
 CONTEXT = 5

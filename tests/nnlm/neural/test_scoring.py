@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from nnlm.ids.special import BOS, FIRST_WORD
 from nnlm.neural.network import build_network
 from nnlm.neural.plan import Shape
 from nnlm.neural.scoring import NeuralScorer
 from nnlm.neural.weights import save_network
-from nnlm.special import BOS, FIRST_WORD
 from nnlm.store.location import Location
 from tests.nnlm.neural.toy import WORDS, toy_stream
 

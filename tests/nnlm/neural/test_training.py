@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from nnlm.errors import NnlmError
+from nnlm.ids.special import BOS, FIRST_WORD
 from nnlm.neural.checkpoint import read_checkpoint
 from nnlm.neural.plan import make_plan
 from nnlm.neural.scoring import NeuralScorer
-from nnlm.neural.settings import ModelSettings, TrainSettings
 from nnlm.neural.team import Team
 from nnlm.neural.training import train
-from nnlm.special import BOS, FIRST_WORD
+from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.tables import read_parquet
 from tests.nnlm.neural.toy import SMALL, WORDS, toy_job, toy_stream, weights_of
 

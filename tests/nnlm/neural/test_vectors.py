@@ -1,9 +1,9 @@
 import numpy as np
 import torch
 
+from nnlm.ids.special import EOS, FIRST_WORD
 from nnlm.neural import vectors
 from nnlm.neural.windows import list_blocks
-from nnlm.special import EOS, FIRST_WORD
 from tests.nnlm.neural.toy import WORDS, toy_job, toy_stream
 
 

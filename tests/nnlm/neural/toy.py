@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import safetensors.torch
 
+from nnlm.ids.special import BOS, EOS, FIRST_WORD, SPECIAL_TOKENS
 from nnlm.neural.job import Job
 from nnlm.neural.plan import context_of
-from nnlm.neural.settings import ModelSettings, TrainSettings
 from nnlm.neural.windows import write_shard
-from nnlm.special import BOS, EOS, FIRST_WORD, SPECIAL_TOKENS
+from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.location import Location
 from nnlm.store.tables import write_parquet
 

@@ -3,7 +3,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from nnlm import NnlmError
-from nnlm.special import FIRST_WORD, SPECIAL_TOKENS
+from nnlm.ids.special import FIRST_WORD, SPECIAL_TOKENS
 
 TOKENIZED = {"text__tokenizer": "whitespace", "input__holdout": 0, "vocab__min_count": 1}
 

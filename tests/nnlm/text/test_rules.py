@@ -2,8 +2,8 @@ import pytest
 
 import nnlm
 from nnlm.errors import NnlmError
+from nnlm.settings.corpus import TextSettings
 from nnlm.text.rules import TextRules
-from nnlm.text.settings import TextSettings
 
 
 @pytest.fixture

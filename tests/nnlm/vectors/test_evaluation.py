@@ -4,9 +4,9 @@ import pytest
 from gensim.models import KeyedVectors
 
 from nnlm import NnlmError
-from nnlm.special import SPECIAL_TOKENS
+from nnlm.ids.special import SPECIAL_TOKENS
+from nnlm.ids.vocabulary import Vocabulary
 from nnlm.vectors.evaluation import evaluate_files
-from nnlm.vocabulary import Vocabulary
 
 
 def vocabulary_of(words):

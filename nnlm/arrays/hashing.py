@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from nnlm.compiled import inline, kernel
-from nnlm.text.utf8 import string_buffers
+from nnlm.arrays.compiled import inline, kernel
+from nnlm.arrays.strings import string_buffers
 
 
 @inline

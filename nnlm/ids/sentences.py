@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from nnlm.spans import offsets_of
-from nnlm.special import BOS, EOS
+from nnlm.arrays.spans import offsets_of
+from nnlm.ids.special import BOS, EOS
 from nnlm.store.location import Location
 from nnlm.store.record import Record
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow

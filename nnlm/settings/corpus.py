@@ -1,13 +1,13 @@
-"""The `input` and `vocab` settings."""
+"""The settings that decide what the text is: `input`, `text` and `vocab`."""
 
 import codecs
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from nnlm.corpus.formats import FORMATS
-from nnlm.section import OneOrMore, Place, Places, Section
+from nnlm.settings.section import OneOrMore, Place, Places, Section
 
+FormatName = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
 # Files that people call GB2312 hold the rarer characters of its successors, as browsers know.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "utf-8-sig": "utf-8"}
 
@@ -23,7 +23,7 @@ class InputSettings(Section):
     """The share of the text set aside for each of valid and test, up to about 100,000 tokens."""
     document: Literal["line", "file"] = "line"
     """What one document is in a plain text file."""
-    format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
+    format: FormatName | None = None
     """By default the extension tells."""
     text_field: Annotated[list[str], OneOrMore] = Field(default=["text"], min_length=1)
     """The field or column that holds the text, such as `body.text`. Several are joined as lines."""
@@ -45,6 +45,24 @@ class InputSettings(Section):
         except (LookupError, ValueError):
             raise ValueError(f"{name!r} is not an encoding, such as utf-8 or gb18030") from None
         return _SUPERSETS.get(name, name)
+
+
+class TextSettings(Section):
+    tokenizer: Literal["jieba", "char", "whitespace"] = "jieba"
+    """`whitespace` takes tokenized text as it is, with a sentence on each line."""
+    normalize: bool = True
+    """Fold full-width letters and digits, and keep words of any script, numbers and emoji whole.
+    False gives exactly `jieba.lcut`'s tokens, less whitespace and control characters."""
+    sentences: bool = True
+    """Split at sentence punctuation. A line end always ends a sentence."""
+    lowercase: bool = False
+    """Put tokens in lower case."""
+    simplify: bool = False
+    """Convert traditional characters to simplified ones. Needs the `opencc` extra."""
+    stopwords: Place | None = None
+    """A file of words, one on each line, that leave the whole run."""
+    user_dict: Place | None = None
+    """A dictionary in jieba's format: a word, an optional frequency and an optional tag."""
 
 
 class VocabSettings(Section):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlm.errors import NnlmError
-from nnlm.special import FIRST_WORD, UNK
+from nnlm.ids.special import FIRST_WORD, UNK
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 

@@ -7,68 +7,24 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from nnlm.corpus.encodings import read_text
-from nnlm.corpus.settings import InputSettings, VocabSettings
-from nnlm.counts.settings import CooccurSettings
 from nnlm.errors import NnlmError
-from nnlm.neural.settings import ModelSettings, TrainSettings
-from nnlm.ngram.settings import NgramSettings
-from nnlm.section import Names, Place, Section, holds_places
+from nnlm.settings.corpus import InputSettings, TextSettings, VocabSettings
+from nnlm.settings.models import (
+    CooccurSettings,
+    ModelSettings,
+    NgramSettings,
+    SvdSettings,
+    TrainSettings,
+)
+from nnlm.settings.quality import EvaluateSettings, GateSettings
+from nnlm.settings.section import Names, Place, Section, holds_places
+from nnlm.settings.spark import SparkSettings
+from nnlm.store.encodings import read_text
 from nnlm.store.location import Location
-from nnlm.text.settings import TextSettings
-from nnlm.vectors.settings import EvaluateSettings, SvdSettings
 
 SPARK_CONF = "spark.conf."
-# Spark settings that hold a secret itself, unlike those that name a file or a Kubernetes secret.
-_SECRET_KEY = re.compile(
-    r"^(?!.*\.secret(?:s|KeyRef)\.).*"
-    r"(?:secret|password|token|(?:secret|access|account|api|private)[._]?key(?:_id)?)$"
-    r"|\.account\.key\.|\.client\.secret\.",
-    re.IGNORECASE,
-)
-
-
-class SparkSettings(Section):
-    master: str | None = None
-    """Where Spark runs. By default on this machine's cores, or where spark-submit was told."""
-    conf: dict[str, str | int | float | bool] = {}
-    """Any of Spark's own settings, by its full name."""
-    task_memory_mb: int = Field(default=1024, ge=1)
-    """About the most memory that a task's data takes. A larger corpus makes more tasks."""
-    partitions: int = Field(default=1, ge=1)
-    """The fewest tasks into which counting is split. No table depends on it."""
-    environment: Place | None = None
-    """An archive from `nnlm pack`, for executors that do not have nnlm installed."""
-    training_ranks: int = Field(default=0, ge=0)
-    """Train in this many barrier tasks on the executors. With 0, train where the run started."""
-
-    @field_validator("conf")
-    @classmethod
-    def _holds_no_secret(cls, conf: dict[str, Any]) -> dict[str, Any]:
-        if secret := next(filter(_SECRET_KEY.search, conf), None):
-            raise ValueError(
-                f"{secret} would be stored with the run and shown in Prefect. "
-                "Put it in spark-defaults.conf, in the folder that SPARK_CONF_DIR names"
-            )
-        return conf
-
-
-class GateSettings(Section):
-    max_perplexity: float | None = Field(default=None, gt=1)
-    """Refuse to publish a run whose best model has a higher perplexity on the held-out text."""
-    max_oov_rate: float | None = Field(default=None, ge=0, le=1)
-    """Refuse a run that does not know a larger share of the held-out text's words."""
-    min_vector_score: float | None = Field(default=None, le=1)
-    """Refuse a run whose vectors score less on any of the evaluation files."""
-    max_regression: float | None = Field(default=None, ge=0)
-    """Refuse a run that is worse than the latest by more than this share, such as 0.05, in a
-    perplexity, the rate of unknown words or a vector score."""
-
-    @property
-    def is_on(self) -> bool:
-        return any(value is not None for _, value in self)
 
 
 class Settings(Section):

@@ -6,12 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nnlm.special import UNK
+from nnlm.ids.special import UNK
 
 MODELS = ("ngram", "nnlm", "mix")
 DEFAULT_MIX_WEIGHT = 0.6
-# No model may look further back, since scoring carries just this much from batch to batch.
-LONGEST_CONTEXT = 1024
 
 
 class Scorer(Protocol):

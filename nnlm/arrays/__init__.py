@@ -1,0 +1,1 @@
+"""What the numeric code is built from: compiled kernels, hashes, spans and rankings."""

@@ -1,0 +1,1 @@
+"""Text as numbers: the special tokens, the vocabulary, and sentences of its ids."""

@@ -1,0 +1,1 @@
+"""The probability of a text as it is written, under any of the language models."""
