@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: setup java demo test lint
+.PHONY: setup java demo test test-quick test-slow lint
 
 setup: .venv/compiled
 
@@ -22,15 +22,25 @@ java:
 	rm -r .venv/first-run
 	mv $@.log $@
 
-# Apart from the rest because it needs a C++ compiler.
-.venv/kenlm: .venv/installed
-	$(INSTALL) kenlm && touch $@ || echo "kenlm did not build, so the tests against it are skipped."
+# Apart from the rest because the demo needs none of it, and kenlm needs a C++ compiler.
+.venv/test-programs: .venv/installed scripts/install_test_programs.py
+	$(INSTALL) kenlm
+	$(BIN)/python scripts/install_test_programs.py .tools
+	touch $@
 
 demo: setup
 	$(BIN)/nnlm demo
 
-test: setup .venv/kenlm
+test: setup .venv/test-programs
 	$(BIN)/pytest
+
+# The library's tests, which start no Spark and no server.
+test-quick: .venv/test-programs
+	$(BIN)/pytest tests/nnlm
+
+# What takes too long for every change.
+test-slow: setup .venv/test-programs
+	$(BIN)/pytest -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """One Spark application for all tests, and a way to build runs with it."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,8 @@ from nnlm.settings.spark import SparkSettings
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_"))]:
     del os.environ[name]
+# Where `make test` puts the servers that the tests start.
+os.environ["PATH"] = f"{Path(__file__).parents[1] / '.tools/bin'}{os.pathsep}{os.environ['PATH']}"
 os.environ.update(SPARK_LOCAL_IP="127.0.0.1", AWS_EC2_METADATA_DISABLED="true")
 # A process that misses the test's own S3 server must not turn to Amazon's.
 os.environ.update(AWS_ENDPOINT_URL="http://127.0.0.1:1", AWS_REGION="test")

@@ -1,5 +1,6 @@
 import math
 
+import kenlm
 import pytest
 
 import nnlm
@@ -85,7 +86,6 @@ def test_scores_follow_the_chain_rule(models, name):
 
 @pytest.mark.parametrize("name", ["bigrams", "order 6", "pruned", "rare words replaced", "add-one"])
 def test_kenlm_scores_the_arpa_file_as_we_do(models, name):
-    kenlm = pytest.importorskip("kenlm")
     run, lines = models[name], [" ".join(sentence) for sentence in UNSEEN]
     peer = kenlm.Model(str(run.record("arpa").folder / "model.arpa"))
     ours = [line["log10_prob"] for line in run.score(lines, per_line=True)["lines"]]

@@ -14,7 +14,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
-import pytest
 
 from benchmarks.faults import MARK, marked_processes, survivors
 from tests.references import as_text, zipf_sentences
@@ -50,10 +49,8 @@ def is_training(output):
 
 
 def program(name):
-    """Skips the test on a machine that lacks it, but not in CI."""
     path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(BIN)]))
-    if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on the PATH")
+    assert path, f"{name} is missing. `make test` installs what the tests need."
     return path
 
 

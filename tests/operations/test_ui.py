@@ -1,5 +1,6 @@
 """A real Prefect server: schedules, the UI in a browser, cancelling, and who may talk to it."""
 
+import shutil
 import socket
 from functools import partial
 
@@ -24,7 +25,6 @@ from tests.operations.processes import (
     TOKENIZED,
     Started,
     add_namesakes,
-    program,
     run_nnlm,
     wait_for,
     write_corpus,
@@ -78,7 +78,7 @@ def scheduled(ui, tmp_path_factory):
 @pytest.fixture(scope="module")
 def page():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)

@@ -84,6 +84,5 @@ def test_stop_words_are_spelled_as_the_text_is(saved):
 
 
 def test_traditional_text_and_entries_are_simplified(saved):
-    pytest.importorskip("opencc")
     tokenizer = nnlm.Tokenizer(simplify=True, user_dict=saved("藍色電池\n"))
     assert tokenizer.cut(["學生\0喜歡藍色電池"]).to_pylist() == [["学生", "喜欢", "蓝色电池"]]
