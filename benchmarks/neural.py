@@ -27,9 +27,9 @@ from nnlm.neural.curve import read_curve
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.plan import make_plan
-from nnlm.neural.team import join_team
+from nnlm.neural.process_group import join_process_group
 from nnlm.neural.weights import load_network
-from nnlm.neural.windows import list_blocks
+from nnlm.neural.windows import list_row_groups
 from nnlm.process.progress import unwatched
 from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.location import Location
@@ -59,12 +59,12 @@ def varied(job: Job, **settings: Any) -> Job:
     return job.model_copy(update={"train": train, "folder": folder, "scratch": folder})
 
 
-def first_blocks(job: Job, count: int) -> Job:
+def first_row_groups(job: Job, count: int) -> Job:
     """The same network on the start of its text, without validation."""
     plan = make_plan(job.model, job.train, vocab_size=0, tokens=job.tokens)
-    name, blocks = next(iter(job.shards["train"].items()))
+    name, row_groups = next(iter(job.shards["train"].items()))
     changes = {
-        "shards": {"train": {name: blocks[:count]}, "valid": {}},
+        "shards": {"train": {name: row_groups[:count]}, "valid": {}},
         "model": ModelSettings(hidden_dim=plan.shape.hidden_dim),
     }
     return varied(job.model_copy(update=changes), candidates=plan.candidates)
@@ -78,10 +78,12 @@ def ours(job: Job) -> dict[str, Any]:
 
 def perplexity(job: Job, trained: Job) -> float:
     """Over all of the job's validation text, as the baseline's is."""
-    team = join_team("auto")
-    network = load_network(trained.folder).to(team.device)
-    blocks = list_blocks(job.windows, job.shards["valid"])
-    loader = Loader(blocks=blocks, context=network.shape.context, length=64, pieces=64, team=team)
+    group = join_process_group("auto")
+    network = load_network(trained.folder).to(group.device)
+    row_groups = list_row_groups(job.windows, job.shards["valid"])
+    loader = Loader(
+        row_groups=row_groups, context=network.shape.context, length=64, sequences=64, group=group
+    )
     total = sum(network.log_probs(*batch).sum().item() for batch, _ in loader.epoch((0, 0)))
     return math.exp(-total / loader.tokens)
 
@@ -113,7 +115,7 @@ def run_scaling(job: Job, options: argparse.Namespace) -> None:
         # Ranks share out the cores that their parent may use.
         os.sched_setaffinity(0, cores[:ranks])
         settings = {"batch_size": options.batches[0] * ranks, "epochs": 1}
-        trial = varied(first_blocks(job, 8 * ranks), processes=ranks, device="cpu", **settings)
+        trial = varied(first_row_groups(job, 8 * ranks), processes=ranks, device="cpu", **settings)
         ours(trial)
         # From the curve's first point on, which leaves out the loading of kernels and text.
         curve = read_curve(trial.folder)
@@ -134,7 +136,7 @@ def run_gpu_checks(job: Job, options: argparse.Namespace) -> None:
 
 
 def _agrees_with_the_cpu(job: Job) -> bool:
-    short = varied(first_blocks(job, 4), epochs=1, batch_size=4096, dropout=0.0, processes=1)
+    short = varied(first_row_groups(job, 4), epochs=1, batch_size=4096, dropout=0.0, processes=1)
     exact = varied(short, precision="float32")
     # A torchrun of one process has a process group, and so runs every collective.
     forced = ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]

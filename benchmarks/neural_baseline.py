@@ -13,9 +13,9 @@ from nnlm.neural.job import Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.network import build_network
 from nnlm.neural.plan import Plan, make_plan
+from nnlm.neural.process_group import ProcessGroup, join_process_group
 from nnlm.neural.step import has_fast_bfloat16
-from nnlm.neural.team import Team, join_team
-from nnlm.neural.windows import list_blocks
+from nnlm.neural.windows import list_row_groups
 from nnlm.store.tables import read_parquet
 
 CUTOFFS = (1000, 6000, 30_000)
@@ -46,16 +46,16 @@ class Baseline(nn.Module):
 def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> dict[str, float]:
     """In bfloat16 where that is faster, and compiled on a GPU. The rate falls with the clock."""
     _never_return_memory()
-    team = join_team(job.train.device)
+    group = join_process_group(job.train.device)
     counts = torch.tensor(read_parquet(job.vocab)["count"].to_numpy(), dtype=torch.float64)
     plan = make_plan(job.model, job.train, vocab_size=len(counts), tokens=job.tokens)
     plan = replace(plan, batch_size=batch_size)
-    model = Baseline(plan, counts).to(team.device)
-    forward = torch.compile(model) if team.device.type == "cuda" else model
+    model = Baseline(plan, counts).to(group.device)
+    forward = torch.compile(model) if group.device.type == "cuda" else model
     optimizer = torch.optim.AdamW(
         model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True
     )
-    loader = _loader(job, plan, team, "train")
+    loader = _loader(job, plan, group, "train")
     batches = itertools.chain.from_iterable(loader.epoch((0, n)) for n in itertools.count())
     started, tokens = time.perf_counter(), 0
     for step, (batch, size) in enumerate(batches):
@@ -64,7 +64,7 @@ def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> di
         if (done := (time.perf_counter() - started) / seconds) >= 1:
             break
         optimizer.param_groups[0]["lr"] = rate * min(done / 0.02, 1 - done)
-        with torch.autocast(team.device.type, torch.bfloat16, has_fast_bfloat16(team.device)):
+        with torch.autocast(group.device.type, torch.bfloat16, has_fast_bfloat16(group.device)):
             loss = forward(*batch) / batch_size
         loss.backward()
         optimizer.step()
@@ -74,7 +74,7 @@ def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> di
         "seconds": seconds,
         "epochs": tokens / job.tokens,
         "tokens_per_second": tokens / seconds,
-        "perplexity": _perplexity(model, _loader(job, plan, team, "valid")),
+        "perplexity": _perplexity(model, _loader(job, plan, group, "valid")),
     }
 
 
@@ -85,13 +85,13 @@ def _never_return_memory() -> None:
     ctypes.CDLL(None).mallopt(most_mappings, 0)
 
 
-def _loader(job: Job, plan: Plan, team: Team, split: str) -> Loader:
+def _loader(job: Job, plan: Plan, group: ProcessGroup, split: str) -> Loader:
     return Loader(
-        blocks=list_blocks(job.windows, job.shards[split]),
+        row_groups=list_row_groups(job.windows, job.shards[split]),
         context=plan.shape.context,
-        length=plan.piece_length,
-        pieces=plan.pieces_per_batch,
-        team=team,
+        length=plan.sequence_length,
+        sequences=plan.sequences_per_batch,
+        group=group,
     )
 
 

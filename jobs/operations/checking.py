@@ -120,9 +120,9 @@ def _write_output(output: Location, probes: Location) -> str:
 def _try_device(setting: str) -> str:
     import torch
 
-    from nnlm.neural.team import join_team
+    from nnlm.neural.process_group import join_process_group
 
-    device = join_team(setting).device
+    device = join_process_group(setting).device
     torch.ones(8, 8, device=device).square().sum().item()  # Fails on a card that this build lacks.
     cards = [torch.cuda.get_device_name(card) for card in range(torch.cuda.device_count())]
     used = ", ".join(cards) if device.type == "cuda" else "the CPU"

@@ -16,7 +16,7 @@ class Job(BaseModel):
     """The vocabulary's Parquet file."""
     windows: Location
     shards: dict[str, dict[str, list[int]]]
-    """By split and by file in `windows`, the number of targets in each block."""
+    """By split and by file in `windows`, the number of targets in each row group."""
     folder: Location
     """Gets the trained model."""
     scratch: Location

@@ -1,10 +1,10 @@
 """The model family. A network reads the window before each target and forms a query, whose dot
 product with a word's output row, plus that word's bias, is the word's logit.
 
-Shapes: P pieces, C context, L targets in a piece, B = P * L, S places that a piece reads.
+Shapes: S sequences, C context, L targets in a sequence, B = S * L, R places that a sequence reads.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import torch
@@ -13,7 +13,6 @@ from torch.nn import functional as F
 
 from nnlm.ids.special import BOS
 from nnlm.neural.caches import CACHES, find_repeats
-from nnlm.neural.dropout import Dropout
 from nnlm.neural.plan import Shape
 from nnlm.neural.softmax import Candidates, log_normalisers, sampled_log_probs
 from nnlm.neural.table import Table
@@ -24,6 +23,7 @@ BAG_DECAYS = (0.7, 0.95)
 SLOT_GAIN = 3.0  # Rows are short, so the slots are amplified.
 # A word more frequent than this counts less, by the root of the excess, in bags and in the cache.
 BAG_FREQUENCY, CACHE_FREQUENCY = 1e-3, 1e-4
+MASK_OFFSETS = 1 << 20
 
 
 class Reading(NamedTuple):
@@ -42,6 +42,25 @@ class Reading(NamedTuple):
         return torch.addcmul(self.cached, self.softmax_share, log_probs.exp()).log()
 
 
+class Dropout(nn.Dropout):
+    """A CPU draws a mask more slowly than it runs a layer, so there each is cut from a long one."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return values
+        if values.is_cuda:
+            return super().forward(values)
+        start = int(torch.randint(MASK_OFFSETS, ()))
+        masks = _long_mask(values.numel() + MASK_OFFSETS, self.p, values.dtype)
+        return values * masks[start : start + values.numel()].view_as(values)
+
+
+@lru_cache(maxsize=8)
+def _long_mask(size: int, share: float, dtype: torch.dtype) -> Tensor:
+    draws = torch.rand(size, generator=torch.Generator().manual_seed(size))
+    return ((draws >= share) / (1 - share)).to(dtype)
+
+
 class Network(nn.Module):
     def __init__(self, shape: Shape, spread: float) -> None:
         super().__init__()
@@ -54,7 +73,7 @@ class Network(nn.Module):
         return self.words
 
     def read(self, ids: Tensor) -> Reading:
-        """`ids` is [P, C + L]."""
+        """`ids` is [S, C + L]."""
         raise NotImplementedError
 
     def adapt(self, counts: Tensor) -> None:
@@ -62,16 +81,16 @@ class Network(nn.Module):
         self.bias.weight[:, 0] = (counts + 1).log() - (counts + 1).log().mean()
 
     def forward(self, ids: Tensor, candidates: Candidates) -> Tensor:
-        """[P, L], estimates of the log probabilities, for training."""
+        """[S, L], estimates of the log probabilities, for training."""
         reading, targets = self.read(ids), ids[:, self.shape.context :].flatten()
         scores = (reading.queries * reading.target_rows).sum(1) + self.bias(targets)[:, 0]
-        rivals, bias = self.output_table(candidates.ids), self.bias(candidates.ids)[:, 0]
-        log_probs = sampled_log_probs(reading.queries, targets, scores, candidates, rivals, bias)
+        negatives, bias = self.output_table(candidates.ids), self.bias(candidates.ids)[:, 0]
+        log_probs = sampled_log_probs(reading.queries, targets, scores, candidates, negatives, bias)
         return reading.blend(log_probs).view(len(ids), -1)
 
     @torch.no_grad()
     def log_probs(self, ids: Tensor, wanted: Tensor) -> Tensor:
-        """The exact log probabilities of the targets where `wanted` [P, L] is true."""
+        """The exact log probabilities of the targets where `wanted` [S, L] is true."""
         keep, bias = wanted.flatten(), self.bias.weight[:, 0]
         reading = Reading._make(part if part is None else part[keep] for part in self.read(ids))
         scores = (reading.queries * reading.target_rows).sum(1)
@@ -174,7 +193,7 @@ class DefaultNetwork(Network):
 def _slot_pattern(
     reach: int, length: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Tensor, Tensor]:
-    """How far each place is before each target, [L, S], and its part in each slot [L, slots, S]."""
+    """How far each place is before each target, [L, R], and its part in each slot [L, slots, R]."""
     places = torch.arange(reach + length, device=device)
     distances = places[reach:, None] - places
     recent = [distances == n + 1 for n in range(RECENT_WORDS)]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from nnlm.settings.models import ModelSettings, TrainSettings
 
 CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
-LONGEST_PIECE = 64
-FEWEST_PIECES = 32
+LONGEST_SEQUENCE = 64
+FEWEST_SEQUENCES = 32
 
 
 class Tier(NamedTuple):
@@ -72,13 +72,13 @@ class Plan:
     plain_sgd: bool = False
 
     @property
-    def piece_length(self) -> int:
+    def sequence_length(self) -> int:
         """Neighbouring targets share work, but a batch needs text from many places."""
-        return min(LONGEST_PIECE, _power_of_two(self.batch_size / FEWEST_PIECES))
+        return min(LONGEST_SEQUENCE, _power_of_two(self.batch_size / FEWEST_SEQUENCES))
 
     @property
-    def pieces_per_batch(self) -> int:
-        return self.batch_size // self.piece_length
+    def sequences_per_batch(self) -> int:
+        return self.batch_size // self.sequence_length
 
     def row_decay(self, epoch_tokens: int) -> float:
         """An epoch at the peak rate shrinks the words' rows by e to this power.

@@ -25,12 +25,12 @@ from nnlm.store.location import Location
 def run_rank(job_file: Location, progress: Progress = unwatched) -> None:
     # Imported late, so that a rank watches its parent during the second that torch takes to load.
     with importing():
-        from nnlm.neural.team import join_team
+        from nnlm.neural.process_group import join_process_group
         from nnlm.neural.training import train
 
     keep_freed_memory()
     job = Job.model_validate_json(job_file.read_bytes())
-    train(job, join_team(job.train.device), progress)
+    train(job, join_process_group(job.train.device), progress)
 
 
 def keep_freed_memory() -> None:

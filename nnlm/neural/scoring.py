@@ -4,12 +4,12 @@ import numpy as np
 import torch
 
 from nnlm.ids.special import BOS
-from nnlm.neural.plan import LONGEST_PIECE
+from nnlm.neural.plan import LONGEST_SEQUENCE
 from nnlm.neural.weights import load_network
-from nnlm.neural.windows import cut_runs
+from nnlm.neural.windows import cut_chunks
 from nnlm.store.location import Location
 
-PIECES_AT_ONCE = 64
+SEQUENCES_AT_ONCE = 64
 
 
 class NeuralScorer:
@@ -21,21 +21,24 @@ class NeuralScorer:
     def log_probs(self, stream: np.ndarray, targets: np.ndarray | None = None) -> np.ndarray:
         """The natural log probability of each id but `<s>`, or of those where `targets` is true."""
         wanted = stream != BOS if targets is None else targets & (stream != BOS)
-        step = PIECES_AT_ONCE * LONGEST_PIECE
+        step = SEQUENCES_AT_ONCE * LONGEST_SEQUENCE
         parts = [np.empty(0)]
         for start in range(0, len(stream), step):
             here = slice(start, start + step)
-            ids, flags = cut_runs(
+            ids, flags = cut_chunks(
                 stream[here],
                 wanted[here],
                 stream[:start],
                 context=self._context,
-                length=LONGEST_PIECE,
+                length=LONGEST_SEQUENCE,
             )
             used = flags.any(1)
             if used.any():
-                pieces = self._tensor(ids[used]).long(), self._tensor(flags[used, self._context :])
-                parts.append(self._network.log_probs(*pieces).cpu().numpy())
+                sequences = (
+                    self._tensor(ids[used]).long(),
+                    self._tensor(flags[used, self._context :]),
+                )
+                parts.append(self._network.log_probs(*sequences).cpu().numpy())
         return np.concatenate(parts)
 
     @torch.no_grad()

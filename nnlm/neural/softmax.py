@@ -58,12 +58,12 @@ def sampled_log_probs(
     targets: Tensor,
     scores: Tensor,
     candidates: Candidates,
-    rivals: Tensor,
+    negatives: Tensor,
     bias: Tensor,
 ) -> Tensor:
     """Estimates of the targets' log probabilities, with the gradient of the sampled softmax.
 
-    `scores` [B] are the targets' logits; `rivals` [K, W] and `bias` [K] are the candidates' rows.
+    `scores` [B] are the targets' logits; `negatives` [K, W] and `bias` [K] the candidates' rows.
     The gradient is that of picking the target among the candidates, every logit less the log of
     its chance (Jean et al. 2015). Leaving the target's own chance out would inflate rare words,
     and cost 9% in perplexity. Only the estimate, which is weighed against the caches, omits it.
@@ -72,7 +72,9 @@ def sampled_log_probs(
     column = torch.searchsorted(ids[1:], targets).add_(1).clamp_(max=len(ids) - 1)
     own_column = column * (ids[column] == targets)
     offsets = (bias - log_chances[ids]).to(queries.dtype)
-    return _SampledSoftmax.apply(queries, scores, rivals, offsets, own_column, log_chances[targets])
+    return _SampledSoftmax.apply(
+        queries, scores, negatives, offsets, own_column, log_chances[targets]
+    )
 
 
 class _SampledSoftmax(torch.autograd.Function):
@@ -80,23 +82,23 @@ class _SampledSoftmax(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        queries, scores, rivals, offsets, own_column, log_chances = inputs
-        logits = torch.addmm(offsets, queries, rivals.T)
+        queries, scores, negatives, offsets, own_column, log_chances = inputs
+        logits = torch.addmm(offsets, queries, negatives.T)
         logits.scatter_(1, own_column[:, None], -torch.inf)
         logits[:, 0] = scores - log_chances
         shares = logits.softmax(1, dtype=logits.dtype)
         target = shares[:, 0] * log_chances.exp()
         shares[:, 0].zero_()
         others = shares.sum(1, dtype=shares.dtype).float()
-        ctx.save_for_backward(queries, rivals, shares, others)
+        ctx.save_for_backward(queries, negatives, shares, others)
         return (target / (target + others)).clamp_(min=SMALLEST_ESTIMATE).log_()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        queries, rivals, shares, others = ctx.saved_tensors
+        queries, negatives, shares, others = ctx.saved_tensors
         pull = -gradient[:, None].to(shares.dtype)
-        for_queries, for_rivals = (shares @ rivals).mul_(pull), shares.T @ (queries * pull)
-        return for_queries, gradient * others, for_rivals, (pull.T @ shares)[0], None, None
+        for_queries, for_negatives = (shares @ negatives).mul_(pull), shares.T @ (queries * pull)
+        return for_queries, gradient * others, for_negatives, (pull.T @ shares)[0], None, None
 
 
 def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

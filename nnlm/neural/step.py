@@ -14,10 +14,9 @@ from nnlm.neural.dense import DenseOptimizer
 from nnlm.neural.loader import Batch
 from nnlm.neural.network import Network
 from nnlm.neural.plan import Plan
-from nnlm.neural.rows import RowOptimizer
+from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.softmax import Sampler
-from nnlm.neural.table import Table
-from nnlm.neural.team import Team
+from nnlm.neural.table import RowOptimizer, Table
 
 # DDP times its first ten steps on the host, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 12
@@ -25,15 +24,21 @@ STEPS_BEFORE_CAPTURE = 12
 
 class Stepper:
     def __init__(
-        self, network: Network, plan: Plan, counts: np.ndarray, team: Team, *, bfloat16: bool
+        self,
+        network: Network,
+        plan: Plan,
+        counts: np.ndarray,
+        group: ProcessGroup,
+        *,
+        bfloat16: bool,
     ) -> None:
-        self.network, self.team, self.bfloat16 = network, team, bfloat16
-        self.loss = torch.zeros((), dtype=torch.float64, device=team.device)
+        self.network, self.group, self.bfloat16 = network, group, bfloat16
+        self.loss = torch.zeros((), dtype=torch.float64, device=group.device)
         """This rank's summed loss since it was last cleared."""
         self._plan = plan
-        self._rate = torch.zeros((), device=team.device)
-        self._phase = torch.zeros((), dtype=torch.float64, device=team.device)
-        self._sampler = Sampler(counts, plan.candidates, team.device)
+        self._rate = torch.zeros((), device=group.device)
+        self._phase = torch.zeros((), dtype=torch.float64, device=group.device)
+        self._sampler = Sampler(counts, plan.candidates, group.device)
         self._dense = DenseOptimizer(
             network, adaptive=not plan.plain_sgd, weight_decay=plan.weight_decay
         )
@@ -43,7 +48,7 @@ class Stepper:
             if isinstance(table, Table)
         }
         self._model: nn.Module = network
-        if team.backend:
+        if group.backend:
             self._model = nn.parallel.DistributedDataParallel(
                 network, broadcast_buffers=False, gradient_as_bucket_view=True
             )
@@ -52,8 +57,8 @@ class Stepper:
 
     def step(self, batch: Batch, rate: float, seed: tuple[int, int]) -> None:
         """All randomness comes from `seed`, so a resumed run needs no generator's state."""
-        phase, *noise = np.random.SeedSequence(seed).generate_state(1 + self.team.size).tolist()
-        self._generator().manual_seed(noise[self.team.rank])
+        phase, *noise = np.random.SeedSequence(seed).generate_state(1 + self.group.size).tolist()
+        self._generator().manual_seed(noise[self.group.rank])
         self._phase.fill_(1e-6 + phase / 2**32 * (1 - 2e-6))
         self._rate.fill_(rate)
         self._steps += 1
@@ -69,33 +74,35 @@ class Stepper:
 
     def state(self) -> dict[str, Tensor]:
         """What the optimisers remember: the tensors themselves, not copies."""
-        return self._dense.state | {name: rows.energy for name, (_, rows) in self._tables.items()}
+        return self._dense.state | {
+            name: rows.second_moment for name, (_, rows) in self._tables.items()
+        }
 
     def _learn(self, batch: Batch) -> None:
         with self._precision():
             log_probs = self._model(batch.ids, self._sampler.draw(self._phase))
         loss = -log_probs.where(batch.targets, 0).sum()
         # DDP divides by the number of ranks, and a step is to follow the sum over the batch.
-        (loss * self.team.size).backward()
+        (loss * self.group.size).backward()
         self.loss += loss.detach()
         self._dense.step(self._rate)
         self._update_tables()
 
     def _update_tables(self) -> None:
         own = [part for table, _ in self._tables.values() for part in table.take_gradients()]
-        everyone = iter(self.team.gather(own))
+        everyone = iter(self.group.gather(own))
         rate = self._rate * self._plan.row_rate_factor
         for _, rows in self._tables.values():
             ids, gradients = next(everyone).flatten(), next(everyone).flatten(0, 1)
-            rows.step(ids, gradients, rate, 1 / self.team.size)
+            rows.step(ids, gradients, rate, 1 / self.group.size)
 
     def _precision(self) -> AbstractContextManager[object]:
         if not self.bfloat16:
             return nullcontext()
-        return torch.autocast(self.team.device.type, torch.bfloat16, cache_enabled=False)
+        return torch.autocast(self.group.device.type, torch.bfloat16, cache_enabled=False)
 
     def _generator(self) -> torch.Generator:
-        device = self.team.device
+        device = self.group.device
         return (
             torch.cuda.default_generators[device.index]
             if device.type == "cuda"
@@ -103,7 +110,7 @@ class Stepper:
         )
 
     def _can_capture(self) -> bool:
-        return self.team.device.type == "cuda" and self.team.backend != "gloo"
+        return self.group.device.type == "cuda" and self.group.backend != "gloo"
 
     def _capture(self, batch: Batch) -> None:
         """Record the step's few hundred kernels, collectives included, to launch them as one."""

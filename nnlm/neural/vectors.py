@@ -16,30 +16,32 @@ from torch.nn.functional import normalize
 
 from nnlm.arrays.compiled import add_multiple, kernel
 from nnlm.ids.special import EOS, FIRST_WORD
-from nnlm.neural.windows import RUN_LENGTH, Block, read_block
+from nnlm.neural.windows import CHUNK_LENGTH, RowGroup, read_row_group
 
-COMPANY_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.25
+CONTEXT_WEIGHT, CHARACTER_WEIGHT = 0.7, 0.25
 # A frequent word's own row is well trained: at this frequency it borrows half as much.
 WELL_TRAINED = 1e-4
 HALF_WINDOW = 10
 # As in word2vec, a word more frequent than this is mostly passed over, which widens the window.
 SUBSAMPLING = 5e-5
-# The company is gathered from about as much text as training saw, within these bounds.
+# Context vectors are gathered from about as much text as training saw, within these bounds.
 FEWEST_TOKENS, MOST_TOKENS = 25_000_000, 250_000_000
 HAN = regex.compile(r"\p{Han}")
 
 
-def refine_vectors(table: Tensor, vocab: pa.Table, blocks: Sequence[Block], trained: int) -> Tensor:
-    """A vector of length 1 for each row of `table`, after `trained` tokens of these blocks."""
+def refine_vectors(
+    table: Tensor, vocab: pa.Table, row_groups: Sequence[RowGroup], trained: int
+) -> Tensor:
+    """A vector of length 1 for each row of `table`, after `trained` tokens of these row groups."""
     wanted = min(max(trained, FEWEST_TOKENS), MOST_TOKENS)
-    blocks = blocks[:: max(sum(block.tokens for block in blocks) // wanted, 1)]
+    row_groups = row_groups[:: max(sum(row_group.tokens for row_group in row_groups) // wanted, 1)]
     counts = torch.tensor(vocab["count"].to_numpy() + 1.0, dtype=torch.float32)
     need = (WELL_TRAINED / (WELL_TRAINED + counts / counts.sum()))[:, None]
     own = _whiten(table, counts, power=0)
-    company = _whiten(normalize(sum_company(own, counts, blocks)), counts, power=1)
-    vectors = _whiten(own + COMPANY_WEIGHT * need * company, counts, power=0.2)
-    kin = sum_kin(vectors * counts.log()[:, None], vocab["token"].to_pylist())
-    return normalize(vectors + CHARACTER_WEIGHT * need * normalize(kin))
+    contexts = _whiten(normalize(sum_contexts(own, counts, row_groups)), counts, power=1)
+    vectors = _whiten(own + CONTEXT_WEIGHT * need * contexts, counts, power=0.2)
+    characters = sum_characters(vectors * counts.log()[:, None], vocab["token"].to_pylist())
+    return normalize(vectors + CHARACTER_WEIGHT * need * normalize(characters))
 
 
 def _whiten(vectors: Tensor, counts: Tensor, power: float) -> Tensor:
@@ -51,20 +53,20 @@ def _whiten(vectors: Tensor, counts: Tensor, power: float) -> Tensor:
     return normalize(centred @ ((directions * scales) @ directions.T))
 
 
-def sum_company(vectors: Tensor, counts: Tensor, blocks: Sequence[Block]) -> Tensor:
+def sum_contexts(vectors: Tensor, counts: Tensor, row_groups: Sequence[RowGroup]) -> Tensor:
     """For each word, the sum of the vectors of the words near it in its sentences."""
     chances = (SUBSAMPLING * counts.sum() / counts).sqrt().numpy()
     chances[:FIRST_WORD] = 0
     sums, random = torch.zeros_like(vectors), np.random.default_rng(0)
-    for block in blocks:
-        ids = read_block(block)[0][:, -RUN_LENGTH:].ravel()
+    for row_group in row_groups:
+        ids = read_row_group(row_group)[0][:, -CHUNK_LENGTH:].ravel()
         kept = random.random(len(ids)) < chances[ids]
-        _add_company(sums.numpy(), vectors.numpy(), ids[kept], np.cumsum(ids == EOS)[kept])
+        _add_contexts(sums.numpy(), vectors.numpy(), ids[kept], np.cumsum(ids == EOS)[kept])
     return sums
 
 
 @kernel
-def _add_company(
+def _add_contexts(
     sums: np.ndarray, vectors: np.ndarray, ids: np.ndarray, sentences: np.ndarray
 ) -> None:
     """The window's sum moves along with it, so each word is added once and taken out once."""
@@ -84,7 +86,7 @@ def _add_company(
             total[column] += window[column] - own[column]
 
 
-def sum_kin(vectors: Tensor, tokens: list[str]) -> Tensor:
+def sum_characters(vectors: Tensor, tokens: list[str]) -> Tensor:
     """For each word, the sum over its Han characters of the direction of all words with them."""
     numbers: dict[str, int] = {}
     pairs = [

@@ -9,7 +9,7 @@ from jobs.stages import windows
 from nnlm.errors import NnlmError
 from nnlm.ids.sentences import Sentences
 from nnlm.ids.special import BOS, EOS
-from nnlm.neural.windows import list_blocks, read_block
+from nnlm.neural.windows import list_row_groups, read_row_group
 from nnlm.settings import Settings
 from nnlm.store.location import Location
 from tests.nnlm.neural.toy import toy_stream
@@ -34,7 +34,7 @@ def test_context_reaches_back_through_short_shards(cluster, tmp_path):
         cluster=cluster,
     )
     facts = windows.build(work)
-    ids, targets = read_block(list_blocks(work.folder, facts["shards"]["train"])[-1])
+    ids, targets = read_row_group(list_row_groups(work.folder, facts["shards"]["train"])[-1])
     assert ids[0, :11].tolist() == [13, 14, EOS, 15, EOS, 16, EOS, 17, 18, EOS, BOS]
     assert ids[targets].tolist() == [17, 18, EOS]
     assert facts["tokens"] == {"train": 13, "valid": 0}

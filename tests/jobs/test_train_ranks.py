@@ -11,8 +11,8 @@ import torch
 from jobs.training.ranks import RANK_MODULE, run_ranks
 from nnlm.errors import NnlmError, TransientError
 from nnlm.ids.special import BOS
-from nnlm.neural.checkpoint import read_checkpoint
 from nnlm.neural.job import RENDEZVOUS_VARIABLE
+from nnlm.neural.state import read_checkpoint
 from nnlm.process.progress import unwatched
 from tests.nnlm.neural.toy import toy_job, toy_stream, weights_of
 

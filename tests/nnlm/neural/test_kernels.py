@@ -6,9 +6,8 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from nnlm.ids.special import BOS
-from nnlm.neural import caches, rows
-from nnlm.neural.dropout import Dropout
-from nnlm.neural.network import passage_depths
+from nnlm.neural import caches, table
+from nnlm.neural.network import Dropout, passage_depths
 from nnlm.neural.softmax import Sampler, log_normalisers, sampled_log_probs
 
 CPU = torch.device("cpu")
@@ -46,8 +45,8 @@ def test_both_forms_of_the_caches_equal_a_plain_count(context):
 @pytest.mark.parametrize("adaptive", [True, False])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive, dtype):
-    expected, energy = torch.randn(50, 7), torch.zeros(50)
-    compiled, fixed = (rows.RowOptimizer(expected.clone(), adaptive=adaptive) for _ in range(2))
+    expected, second_moment = torch.randn(50, 7), torch.zeros(50)
+    compiled, fixed = (table.RowOptimizer(expected.clone(), adaptive=adaptive) for _ in range(2))
     rate, sums = torch.tensor(0.1), torch.zeros(50, 7)
     for _ in range(5):
         ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7).to(dtype).float()
@@ -56,8 +55,10 @@ def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive, dtype):
         fixed.step_in_fixed_shapes(ids, gradients, rate, 0.5, sums)
         dense = torch.zeros(50, 7).index_add(0, ids, gradients) * 0.5
         used = dense.any(1)
-        energy[used] = rows.MEMORY * energy[used] + dense[used].square().mean(1)
-        expected -= rate * dense / ((energy[:, None] + rows.FLOOR).sqrt() if adaptive else 1)
+        second_moment[used] = table.MEMORY * second_moment[used] + dense[used].square().mean(1)
+        expected -= (
+            rate * dense / ((second_moment[:, None] + table.FLOOR).sqrt() if adaptive else 1)
+        )
     torch.testing.assert_close(compiled.weight, expected)
     torch.testing.assert_close(fixed.weight, expected)
 
@@ -83,8 +84,8 @@ def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(s
     logits = queries @ weight.T + bias
     scores = logits[torch.arange(64), targets]
     found = sampled_log_probs(queries, targets, scores, drawn, weight[drawn.ids], bias[drawn.ids])
-    rivals = torch.zeros(64, 30).index_fill(1, drawn.ids[1:], 1).scatter(1, targets[:, None], 0)
-    others = (rivals * (logits - drawn.log_chances).exp()).sum(1).log()
+    negatives = torch.zeros(64, 30).index_fill(1, drawn.ids[1:], 1).scatter(1, targets[:, None], 0)
+    others = (negatives * (logits - drawn.log_chances).exp()).sum(1).log()
     torch.testing.assert_close(found, logsigmoid(scores - others))
     picked = logsigmoid(scores - drawn.log_chances[targets] - others)
     gradients = [torch.autograd.grad(v @ pull, leaves, retain_graph=True) for v in (found, picked)]

@@ -6,8 +6,8 @@ from nnlm.ids.sentences import Sentences
 from nnlm.ids.special import BOS
 from nnlm.neural import loader, windows
 from nnlm.neural.loader import Loader
-from nnlm.neural.team import Team
-from nnlm.neural.windows import list_blocks, targets_of, write_shard
+from nnlm.neural.process_group import ProcessGroup
+from nnlm.neural.windows import list_row_groups, targets_of, write_shard
 from nnlm.store.location import Location
 
 CONTEXT = 5
@@ -16,8 +16,8 @@ CONTEXT = 5
 @pytest.fixture
 def numbered(tmp_path, monkeypatch):
     """Shards in which each id is its own place in the text plus 10, dealt into several pools."""
-    monkeypatch.setattr(windows, "RUNS_PER_BLOCK", 1)
-    monkeypatch.setattr(loader, "BLOCKS_PER_POOL", 2)
+    monkeypatch.setattr(windows, "CHUNKS_PER_ROW_GROUP", 1)
+    monkeypatch.setattr(loader, "ROW_GROUPS_PER_POOL", 2)
 
     def numbered(*sizes):
         text, folder = np.arange(sum(sizes)) + 10, Location.parse(tmp_path)
@@ -26,15 +26,18 @@ def numbered(tmp_path, monkeypatch):
             part, name = text[start : start + size], str(start)
             shards[name] = write_shard(part, part > 0, text[:start], folder / name, context=CONTEXT)
             start += size
-        return list_blocks(folder, shards)
+        return list_row_groups(folder, shards)
 
     return numbered
 
 
-def steps(blocks, ranks, seed=(0, 0), skip=0):
+def steps(row_groups, ranks, seed=(0, 0), skip=0):
     """The sorted targets of each step, over all ranks."""
-    teams = [Team(torch.device("cpu"), rank, ranks) for rank in range(ranks)]
-    loaders = [Loader(blocks=blocks, context=CONTEXT, length=8, pieces=50, team=t) for t in teams]
+    groups = [ProcessGroup(torch.device("cpu"), rank, ranks) for rank in range(ranks)]
+    loaders = [
+        Loader(row_groups=row_groups, context=CONTEXT, length=8, sequences=50, group=t)
+        for t in groups
+    ]
     found = []
     for shares in zip(*(each.epoch(seed, skip) for each in loaders), strict=True):
         targets = torch.cat([batch.ids[:, CONTEXT:][batch.targets] for batch, _ in shares])
@@ -46,27 +49,29 @@ def steps(blocks, ranks, seed=(0, 0), skip=0):
 
 @pytest.mark.parametrize("sizes", [(2,), (9000, 3, 4096, 700)])
 def test_each_target_comes_once_in_the_same_steps_on_any_number_of_ranks(numbered, sizes):
-    blocks = numbered(*sizes)
-    alone = steps(blocks, 1)
+    row_groups = numbered(*sizes)
+    alone = steps(row_groups, 1)
     assert sorted(np.concatenate(alone)) == list(range(10, 10 + sum(sizes)))
-    assert steps(blocks, 2) == steps(blocks, 3) == alone
+    assert steps(row_groups, 2) == steps(row_groups, 3) == alone
 
 
 def test_each_epoch_has_its_own_order(numbered):
-    blocks = numbered(9000)
-    assert steps(blocks, 1, seed=(0, 0))[0] != steps(blocks, 1, seed=(0, 1))[0]
+    row_groups = numbered(9000)
+    assert steps(row_groups, 1, seed=(0, 0))[0] != steps(row_groups, 1, seed=(0, 1))[0]
 
 
 def test_resuming_goes_on_at_the_next_step(numbered):
-    blocks = numbered(9000, 5000)
-    whole = steps(blocks, 2)
+    row_groups = numbered(9000, 5000)
+    whole = steps(row_groups, 2)
     for done in range(len(whole)):
-        assert steps(blocks, 3, skip=sum(map(len, whole[:done]))) == whole[done:]
+        assert steps(row_groups, 3, skip=sum(map(len, whole[:done]))) == whole[done:]
 
 
 def test_a_window_holds_the_text_before_its_target_across_runs_and_shards(numbered):
-    team = Team(torch.device("cpu"))
-    each = Loader(blocks=numbered(5000, 3, 90), context=CONTEXT, length=8, pieces=50, team=team)
+    group = ProcessGroup(torch.device("cpu"))
+    each = Loader(
+        row_groups=numbered(5000, 3, 90), context=CONTEXT, length=8, sequences=50, group=group
+    )
     for batch, _ in each.epoch((0, 0)):
         seen = batch.ids.unfold(1, CONTEXT + 1, 1)[batch.targets]
         expected = seen[:, -1:] - torch.arange(CONTEXT, -1, -1)

@@ -6,10 +6,10 @@ import torch
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import BOS, FIRST_WORD
-from nnlm.neural.checkpoint import read_checkpoint
 from nnlm.neural.plan import make_plan
+from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.scoring import NeuralScorer
-from nnlm.neural.team import Team
+from nnlm.neural.state import read_checkpoint
 from nnlm.neural.training import train
 from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.tables import read_parquet
@@ -19,7 +19,7 @@ TEXT, VALID = toy_stream(8000), toy_stream(500, seed=1)
 
 
 def trained(job, *progress):
-    train(job, Team(torch.device("cpu")), *progress)
+    train(job, ProcessGroup(torch.device("cpu")), *progress)
     return job.outcome.read_json()
 
 

@@ -1,14 +1,26 @@
-"""How far training has come, and what follows from it: the learning rate and when to stop."""
+"""How far training has come, and what follows from it: the learning rate and when to stop.
 
+A checkpoint is one safetensors file with all that a stopped run needs, on any number of ranks.
+"""
+
+import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from nnlm.store.location import Location
+
+Tensors = dict[str, Tensor]
+_STATE_KEY = "course"  # As stored checkpoints name it.
 WARM_UP_SHARE = 0.02
 
 
 @dataclass
-class Course:
+class TrainingState:
     """Plain values, equal on all ranks, so that they fit in a checkpoint and all decide alike."""
 
     epoch_tokens: int
@@ -72,3 +84,20 @@ class Course:
             self.limit = min(self.limit, self.tokens + self.epoch_tokens)
             self.horizon = min(self.horizon, self.limit)
         return False
+
+
+def write_checkpoint(file: Location, state: TrainingState, groups: dict[str, Tensors]) -> None:
+    tensors = {f"{group}/{name}": t for group, named in groups.items() for name, t in named.items()}
+    text = bytearray(json.dumps(asdict(state)).encode())
+    tensors[_STATE_KEY] = torch.frombuffer(text, dtype=torch.uint8)
+    file.write_bytes(safetensors.torch.save(tensors))
+
+
+def read_checkpoint(file: Location) -> tuple[TrainingState, dict[str, Tensors]]:
+    tensors = safetensors.torch.load(file.read_bytes())
+    state = TrainingState(**json.loads(tensors.pop(_STATE_KEY).numpy().tobytes()))
+    groups: dict[str, Tensors] = {}
+    for key, tensor in tensors.items():
+        group, name = key.split("/")
+        groups.setdefault(group, {})[name] = tensor
+    return state, groups

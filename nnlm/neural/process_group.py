@@ -13,7 +13,7 @@ from nnlm.neural.job import RENDEZVOUS_VARIABLE
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -21,7 +21,7 @@ class Team:
     """None for a rank that works alone and needs no collectives."""
 
     @property
-    def leads(self) -> bool:
+    def is_first(self) -> bool:
         return self.rank == 0
 
     def total(self, values: Tensor) -> list[float]:
@@ -52,11 +52,11 @@ class Team:
         ]
 
 
-def join_team(device_setting: str) -> Team:
+def join_process_group(device_setting: str) -> ProcessGroup:
     """Join the ranks that the environment names, in torchrun's variables. With none, work alone."""
     device = _pick_device(device_setting)
     if "WORLD_SIZE" not in os.environ:
-        return Team(device)
+        return ProcessGroup(device)
     rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
     # NCCL refuses two ranks on one card.
     own_card = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) <= torch.cuda.device_count()
@@ -64,7 +64,7 @@ def join_team(device_setting: str) -> Team:
     dist.init_process_group(
         backend, os.environ.get(RENDEZVOUS_VARIABLE, "env://"), rank=rank, world_size=size
     )
-    return Team(device, rank, size, backend)
+    return ProcessGroup(device, rank, size, backend)
 
 
 def _pick_device(setting: str) -> torch.device:
