@@ -72,6 +72,9 @@ class Network(nn.Module):
     def output_table(self) -> Table:
         return self.words
 
+    def tables(self) -> dict[str, Table]:
+        return {name: module for name, module in self.named_modules() if isinstance(module, Table)}
+
     def read(self, ids: Tensor) -> Reading:
         """`ids` is [S, C + L]."""
         raise NotImplementedError

@@ -16,7 +16,7 @@ from nnlm.neural.network import Network
 from nnlm.neural.plan import Plan
 from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.softmax import Sampler
-from nnlm.neural.table import RowOptimizer, Table
+from nnlm.neural.table import RowOptimizer
 
 # DDP times its first ten steps on the host, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 12
@@ -44,8 +44,7 @@ class Stepper:
         )
         self._tables = {
             name: (table, RowOptimizer(table.weight, adaptive=not plan.plain_sgd))
-            for name, table in network.named_children()
-            if isinstance(table, Table)
+            for name, table in network.tables().items()
         }
         self._model: nn.Module = network
         if group.backend:

@@ -17,7 +17,6 @@ from nnlm.neural.plan import LONGEST_SEQUENCE, Plan, make_plan
 from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.state import Tensors, TrainingState, read_checkpoint, write_checkpoint
 from nnlm.neural.step import Stepper, has_fast_bfloat16
-from nnlm.neural.table import Table
 from nnlm.neural.vectors import refine_vectors
 from nnlm.neural.weights import load_network, load_shape, save_network, warm_start
 from nnlm.neural.windows import list_row_groups
@@ -223,7 +222,7 @@ def _write_model(trainer: Trainer, vocab: pa.Table) -> None:
 
 def _facts(trainer: Trainer) -> Facts:
     state, network, group = trainer.state, trainer.network, trainer.group
-    tables = [layer.weight for layer in network.children() if isinstance(layer, Table)]
+    tables = [table.weight for table in network.tables().values()]
     return {
         "epochs": round(state.epochs, 3),
         "tokens": state.tokens,

@@ -10,7 +10,6 @@ import torch
 from nnlm.errors import NnlmError
 from nnlm.neural.network import Network, build_network
 from nnlm.neural.plan import Shape
-from nnlm.neural.table import Table
 from nnlm.store.location import Location
 
 WEIGHTS_NAME = "model.safetensors"
@@ -46,9 +45,9 @@ def warm_start(network: Network, tokens: pa.Array, earlier: Network, its_tokens:
         )
     places = torch.tensor(pc.index_in(tokens, its_tokens).fill_null(-1).to_numpy())
     shared = places >= 0
-    for layer, source in zip(network.children(), earlier.children(), strict=True):
-        if isinstance(layer, Table):
-            layer.weight[shared] = source.get_buffer("weight")[places[shared]]
-        else:
-            layer.load_state_dict(source.state_dict())
+    weights = earlier.state_dict()
+    for name, table in network.tables().items():
+        table.weight[shared] = weights[f"{name}.weight"][places[shared]]
+    for name, weight in network.named_parameters():
+        weight.copy_(weights[name])
     return int(shared.sum())

@@ -6,10 +6,12 @@ import torch
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import BOS, FIRST_WORD
+from nnlm.neural import network
 from nnlm.neural.plan import make_plan
 from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.scoring import NeuralScorer
 from nnlm.neural.state import read_checkpoint
+from nnlm.neural.table import Table
 from nnlm.neural.training import train
 from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.tables import read_parquet
@@ -102,6 +104,34 @@ def test_a_warm_start_matches_words_by_token(tmp_path):
     wider.warm_model, wider.warm_vocab = first.folder, first.vocab
     with pytest.raises(NnlmError, match=r"model.hidden_dim=16"):
         trained(wider)
+
+
+class NestedNetwork(network.ClassicNetwork):
+    """Its queries also get a row of a table that lies inside another module."""
+
+    def __init__(self, shape, dropout):
+        super().__init__(shape, dropout)
+        self.inner = torch.nn.Sequential(Table(torch.zeros(shape.vocab_size, shape.hidden_dim)))
+
+    def read(self, ids):
+        reading, last = super().read(ids), ids[:, self.shape.context - 1 : -1].flatten()
+        return reading._replace(queries=reading.queries + self.inner(last))
+
+
+def test_a_table_inside_a_submodule_is_trained_counted_and_warm_started(tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "ClassicNetwork", NestedNetwork)
+    model = SMALL | {"preset": "bengio"}
+    first = toy_job(tmp_path / "first", TEXT, model=model, epochs=1)
+    facts, weights = trained(first), weights_of(first)
+    assert weights["inner.0.weight"][FIRST_WORD:].any()
+    assert facts["parameters"] == sum(weight.numel() for weight in weights.values())
+
+    words = [*(f"w{n}" for n in range(WORDS)), "new"]
+    idle = {"epochs": 1, "learning_rate": 1e-12}
+    second = toy_job(tmp_path / "second", TEXT, model=model, words=words, **idle)
+    second.warm_model, second.warm_vocab = first.folder, first.vocab
+    trained(second)
+    torch.testing.assert_close(weights_of(second)["inner.0.weight"][:-1], weights["inner.0.weight"])
 
 
 def test_the_tutorial_preset_has_the_classroom_settings():
