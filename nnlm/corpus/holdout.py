@@ -11,10 +11,10 @@ import numpy as np
 
 from nnlm.arrays.hashing import hash_spans
 from nnlm.arrays.spans import spread
+from nnlm.corpus.manifest import PartInfo
 from nnlm.corpus.parts import Part
 
 if TYPE_CHECKING:
-    from nnlm.corpus.manifest import PartInfo
     from nnlm.settings.corpus import InputSettings
 
 SPLITS = ("train", "valid", "test")
@@ -22,7 +22,6 @@ TRAIN, VALID, TEST = range(3)
 MOST_TOKENS, FEWEST_TOKENS = 100_000, 100
 # Less than any piece of a file holds, so it does not matter whether a document was split.
 LONG_DOCUMENT_TOKENS = 2000
-PASSAGE_SENTENCES = 16
 
 
 def holdout_share(settings: "InputSettings", tokens: int) -> float:
@@ -31,19 +30,14 @@ def holdout_share(settings: "InputSettings", tokens: int) -> float:
     return min(settings.holdout, MOST_TOKENS / tokens)
 
 
-def last_passage_hash(part: Part) -> int | None:
-    openers = part.sentence_hashes[part.sentence_hashes % PASSAGE_SENTENCES == 0]
-    return int(openers[-1]) if len(openers) else None
-
-
-def sentence_splits(part: Part, info: "PartInfo", share: float) -> np.ndarray:
+def sentence_splits(part: Part, info: PartInfo, share: float) -> np.ndarray:
     """The index in `SPLITS` of each sentence's split."""
     if info.split != "train" or not share:
         return np.full(len(part.sentence_hashes), SPLITS.index(info.split), np.int8)
     return _splits_of(_lot_hashes(part, info), share)
 
 
-def goes_on(info: "PartInfo", share: float, split: int) -> bool:
+def goes_on(info: PartInfo, share: float, split: int) -> bool:
     """Whether the sentence before this part is of the same document and of this split."""
     if info.open_passage_hash is None:
         return False
@@ -56,11 +50,11 @@ def _splits_of(hashes: np.ndarray, share: float) -> np.ndarray:
     return np.select([lots < share, lots > 1 - share], [VALID, TEST], TRAIN).astype(np.int8)
 
 
-def _lot_hashes(part: Part, info: "PartInfo") -> np.ndarray:
+def _lot_hashes(part: Part, info: PartInfo) -> np.ndarray:
     hashes = part.sentence_hashes
     doc_tokens = np.diff(part.sentence_offsets[part.doc_offsets])
     is_long = (doc_tokens >= LONG_DOCUMENT_TOKENS) | info.shares_document
-    opens = hashes % PASSAGE_SENTENCES == 0
+    opens = part.opens_passage()
     opens[part.doc_offsets[:-1]] |= info.open_passage_hash is None
     openers = np.concatenate([np.array([info.open_passage_hash or 0], np.uint64), hashes[opens]])
     by_document = spread(hash_spans(hashes, part.doc_offsets, 0), part.doc_offsets)

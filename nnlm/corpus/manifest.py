@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nnlm.arrays.spans import offsets_of
-from nnlm.corpus.holdout import last_passage_hash
 from nnlm.corpus.parts import Part
 from nnlm.store.location import Location
 from nnlm.store.record import Record
@@ -52,7 +51,8 @@ class PartInfo:
         digest = hashlib.sha256(b"".join(array.tobytes() for array in content)).hexdigest()[:16]
         segments = [segment for segment in segments if segment.docs]
         first_hash = int(part.sentence_hashes[:1].sum())
-        return cls(path, segments, len(part.ids), digest, last_passage_hash(part), first_hash)
+        last_opener = next(map(int, part.sentence_hashes[part.opens_passage()][-1:]), None)
+        return cls(path, segments, len(part.ids), digest, last_opener, first_hash)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

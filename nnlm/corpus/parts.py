@@ -15,6 +15,8 @@ from nnlm.ids.sentences import Sentences
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 
+PASSAGE_SENTENCES = 16
+
 
 def hash_sentences(words: pa.Array, ids: np.ndarray, offsets: np.ndarray, seed: int) -> np.ndarray:
     return hash_spans(hash_words(words, seed)[ids], offsets, seed)
@@ -41,6 +43,9 @@ class Part:
     def read(cls, file: Location) -> Self:
         words, *numbers = (column.chunk(0).values for column in read_arrow(file).columns)
         return cls(words, *map(as_numpy, numbers))
+
+    def opens_passage(self) -> np.ndarray:
+        return self.sentence_hashes % PASSAGE_SENTENCES == 0
 
     def keep(self, sentences: np.ndarray) -> Self:
         """Only the sentences where the mask is true, and the documents that still have one."""
