@@ -49,12 +49,12 @@ def moments(clean: nnlm.Run, count: int, seed: int) -> list[Moment]:
 def table_digests(run: nnlm.Run) -> dict[str, str]:
     """Of the rows, whatever files they are spread over."""
     digests = {}
-    for name in filter(run.has, TABLES):
+    for name in filter(run.stages.get, TABLES):
         table = run.table(name).to_table()
         rows = table.sort_by([(column, "ascending") for column in table.column_names])
         digests[name] = hashlib.sha256(repr(rows.to_pydict()).encode()).hexdigest()
-    if run.has("arpa"):
-        lines = sorted((run.record("arpa").folder / "model.arpa").read_bytes().splitlines())
+    if "arpa" in run.stages:
+        lines = sorted((run.stages["arpa"].folder / "model.arpa").read_bytes().splitlines())
         digests["arpa"] = hashlib.sha256(b"\n".join(lines)).hexdigest()
     return digests
 

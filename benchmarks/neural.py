@@ -33,6 +33,7 @@ from nnlm.neural.windows import list_row_groups
 from nnlm.process.progress import unwatched
 from nnlm.settings.models import ModelSettings, TrainSettings
 from nnlm.store.location import Location
+from nnlm.store.results import Vocab, Windows
 from nnlm.store.runs import open_run
 from nnlm.store.tables import part_name
 
@@ -45,9 +46,9 @@ def job_of(output: str, work: Location) -> Job:
     return Job(
         model=ModelSettings(),
         train=TrainSettings(),
-        vocab=stages["vocab"].folder / part_name(0),
-        windows=stages["windows"].folder,
-        shards=stages["windows"].facts["shards"],
+        vocab=stages.need(Vocab).folder / part_name(0),
+        windows=stages.need(Windows).folder,
+        shards=stages.need(Windows).result.shards,
         folder=work,
         scratch=work,
     )

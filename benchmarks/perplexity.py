@@ -8,6 +8,7 @@ import typer
 import nnlm
 from benchmarks.corpora import sized
 from benchmarks.harness import measure, nnlm_job
+from nnlm.store.results import Evaluation, NeuralModel, Vocab
 
 app = typer.Typer(help=__doc__)
 
@@ -48,9 +49,10 @@ def _compare(name: str, text: Path, *settings: str) -> None:
     with tempfile.TemporaryDirectory() as output:
         measure(nnlm_job(text, output, "train,ngram_lm", "ngram.order=5", *settings))
         run = nnlm.load(output)
-    trained, tokens = run.record("train"), run.record("vocab").facts["tokens"]
-    print(f"{name}: {tokens:,} tokens, {trained.facts['epochs']} epochs, {trained.seconds:.0f} s")
-    for split, models in run.record("evaluate").facts["perplexity"].items():
+    seconds = run.stages["train"].seconds
+    tokens, trained = run.stages.need(Vocab).result.tokens, run.stages.need(NeuralModel).result
+    print(f"{name}: {tokens:,} tokens, {trained.epochs} epochs, {seconds:.0f} s")
+    for split, models in run.stages.need(Evaluation).result.perplexity.items():
         scores = {model: figures["perplexity"] for model, figures in models.items()}
         listed = (f"{m} {value:.1f} ({value / scores['ngram']:.2f})" for m, value in scores.items())
         print(f"  {split}, {models['mix']['tokens']:,} tokens:", ", ".join(listed), flush=True)

@@ -21,6 +21,7 @@ import nnlm
 from benchmarks.corpora import read_texts, sized
 from benchmarks.harness import NNLM, measure, nnlm_job
 from benchmarks.queries import time_queries
+from nnlm.store.results import NeuralModel, Tokenized
 
 SIZES = {"100KB": 10**5, "10MB": 10**7, "1GB": 10**9}
 TRAINING_SECONDS = {"1GB": 20}
@@ -75,9 +76,9 @@ def _trial(corpus: Path, size: str, case: str, work: Path) -> Figures:
             figures |= {interface: first.wall, f"{interface}, unchanged": measure(command).wall}
         run = nnlm.load(output)
         figures["largest process, MB"] = first.largest_mb
-        figures["million tokens"] = run.record("tokenize").facts["tokens"] / 1e6
+        figures["million tokens"] = run.stages.need(Tokenized).result.tokens / 1e6
         figures["training, thousand tokens/s"] = (
-            run.record("train").facts["tokens_per_second"] / 1e3
+            run.stages.need(NeuralModel).result.tokens_per_second / 1e3
         )
         figures |= {name: record.seconds for name, record in run.published.stages.items()}
         return figures | dict(time_queries(output, unseen))

@@ -46,7 +46,7 @@ def ours(tokens: Path, seed: int, vectors: Path, *, kind: str) -> float:
     with tempfile.TemporaryDirectory() as output:
         seconds = measure(nnlm_job(tokens, output, stage, *settings)).wall
         shutil.copy(Path(output, "latest", "export", f"{kind}.bin"), vectors)
-        return seconds if kind == "svd" else nnlm.load(output).record(stage).seconds
+        return seconds if kind == "svd" else nnlm.load(output).stages[stage].seconds
 
 
 METHODS = {

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from prefect.artifacts import create_markdown_artifact
@@ -11,10 +11,10 @@ from jobs.pipeline import Outcome
 from jobs.summary import describe_corpus, describe_models, summarize
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
-from nnlm.store.record import Record
-from nnlm.vectors.arrays import STAGE_OF_VECTORS
+from nnlm.store.record import Builds, Built
+from nnlm.store.results import Evaluation, NeuralModel, Svd, Vocab
+from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 
-Stages = Mapping[str, Record]
 _SIGNIFICANT = re.compile(r"[!-+\-/:-@\[-`{-~]|(?<=www)\.", re.IGNORECASE)
 _LINK_SIGN = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
 
@@ -25,17 +25,17 @@ def escape(text: str) -> str:
     return _SIGNIFICANT.sub(r"\\\g<0>", text.encode(errors="replace").decode())
 
 
-def show_stage(stage: str, stages: Stages) -> None:
+def show_stage(stage: str, stages: Builds) -> None:
     """The artifacts of a stage that has just been built."""
-    if stage == "vocab":
+    if stage == Vocab.stage:
         _show("corpus", "What was read", _bullets(describe_corpus(stages)))
-    if stage == "train":
-        _show("loss-curve", "How training went", _loss_curve(stages["train"]))
-    if stage == "evaluate" and (figures := _bullets(describe_models(stages))):
+    if stage == NeuralModel.stage:
+        _show("loss-curve", "How training went", _loss_curve(stages.need(NeuralModel)))
+    if stage == Evaluation.stage and (figures := _bullets(describe_models(stages))):
         _show("perplexity", "Perplexities and vector scores", figures)
     for kind, source in STAGE_OF_VECTORS.items():
-        if stage == source:
-            _show(f"neighbours-{kind}", f"Nearest words, {kind}", _neighbours(stages, stage))
+        if stage == source.stage:
+            _show(f"neighbours-{kind}", f"Nearest words, {kind}", _neighbours(stages, source))
 
 
 def show_outcome(outcome: Outcome) -> None:
@@ -56,19 +56,18 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _neighbours(stages: Stages, stage: str) -> str:
+def _neighbours(stages: Builds, source: type[NeuralModel | Svd]) -> str:
     from nnlm.ids.vocabulary import Vocabulary
     from nnlm.report.samples import neighbourhoods, telling_words
-    from nnlm.vectors.arrays import VECTORS_FILE, read_array
 
-    vocabulary = Vocabulary.read(stages["vocab"].folder)
-    vectors = read_array(stages[stage].folder / VECTORS_FILE)
+    vocabulary = Vocabulary.read(stages.need(Vocab).folder)
+    vectors = read_vectors(stages.need(source))
     nearest = neighbourhoods(vectors, vocabulary, telling_words(vocabulary)).neighbours
     rows = [(word, " ".join(token for token, _ in found)) for word, found in nearest.items()]
     return _table(("word", "nearest"), rows)
 
 
-def _loss_curve(train: Record) -> str:
+def _loss_curve(train: Built[NeuralModel]) -> str:
     curve = read_curve(train.folder)
     epochs, losses, perplexities = curve["epoch"], curve["train_loss"], curve["valid_perplexity"]
     chart = line_chart("Training loss", "epoch", epochs, losses)

@@ -71,8 +71,8 @@ def _run_stages(pipeline: Pipeline, retry_seconds: list[float]) -> Outcome:
             ensure = _task(
                 stage.name, stage.summary, partial(_ensure, pipeline, stage), retry_seconds
             )
-            inputs = (*stage.needed(pipeline.settings), *stage.uses)
-            done[stage.name] = ensure(wait_for=[done[name] for name in inputs if name in done])
+            inputs = stage.inputs(pipeline.settings, list(done))
+            done[stage.name] = ensure(wait_for=[done[name] for name in inputs])
         summary = "Make this run the latest, if the gate lets it pass"
         publish = _task("publish", summary, partial(_publish, pipeline), retry_seconds)
         return publish(wait_for=list(done.values()))

@@ -19,7 +19,7 @@ from prefect.logging.handlers import APILogHandler
 
 from flows.artifacts import escape
 from jobs.logs import OWN_PACKAGES
-from jobs.watcher import Watcher
+from jobs.pipeline import Watcher
 from nnlm.store.record import Record
 
 REPORT_SECONDS = 2.0

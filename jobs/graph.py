@@ -1,145 +1,222 @@
-"""Every stage, declared once, in an order in which they can run."""
+"""Every stage, declared once, in an order in which they can run.
 
+A stage's parameters are its inputs, and one that may be None is read only if the run has it. Its
+code is imported when it is called, so that planning a run loads neither numba nor PyTorch.
+"""
+
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from typing import Any
 
-from jobs.sources import corpus_sources, evaluation_files, small_files
-from jobs.stage import Stage
+from jobs.sources import CorpusSources, corpus_sources, evaluation_files, small_files
+from jobs.stage import Cached, Stage, Work
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
+from nnlm.store.record import Builds, Built
+from nnlm.store.results import (
+    Cooccurrences,
+    Encoded,
+    Evaluation,
+    NeuralModel,
+    NgramCounts,
+    NgramModel,
+    Repeats,
+    Result,
+    Svd,
+    TermCounts,
+    Tokenized,
+    Vocab,
+    Windows,
+)
 
 _READING = ("input.format", "input.encoding", "input.text_field", "input.document")
 CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
 _NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
-
-_STAGES = (
-    Stage(
-        name="tokenize",
-        summary="Read the files and cut their text into sentences and tokens",
-        version=2,
-        settings=(*_READING, *CUTTING, "input.dedup", "input.error_budget"),
-        sources=corpus_sources,
-    ),
-    Stage(
-        name="documents",
-        summary="List each document with its source and split",
-        needs=("tokenize",),
-        settings=("input.holdout",),
-    ),
-    Stage(
-        name="vocab",
-        summary="Count the words and give them ids",
-        needs=("tokenize",),
-        brings=("documents",),
-        settings=("input.holdout", "vocab.min_count", "vocab.max_size"),
-        sources=lambda settings: small_files(settings.vocab.file),
-    ),
-    Stage(
-        name="encode",
-        summary="Write each split as ids",
-        needs=("tokenize", "vocab"),
-        published_as="",
-    ),
-    Stage(
-        name="heldout",
-        summary="Find the held-out sentences that also occur in training",
-        needs=("encode",),
-        published_as="",
-    ),
-    Stage(
-        name="ngrams",
-        summary="Count the n-grams",
-        needs=("encode",),
-        settings=("ngram.order",),
-    ),
-    Stage(
-        name="ngram_lm",
-        summary="Smooth the counts into a language model",
-        needs=("ngrams",),
-        settings=("ngram",),
-    ),
-    Stage(
-        name="arpa",
-        summary="Write the n-gram model as model.arpa",
-        needs=("ngram_lm",),
-        refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None,
-    ),
-    Stage(
-        name="cooccur",
-        summary="Count which words stand near each other",
-        needs=("encode",),
-        settings=("cooccur",),
-    ),
-    Stage(
-        name="glove",
-        summary="Write the vocabulary and co-occurrences as GloVe's tools read them",
-        needs=("cooccur",),
-        on_request=True,
-    ),
-    Stage(
-        name="termdoc",
-        summary="Count each word in each document",
-        needs=("encode",),
-    ),
-    Stage(
-        name="svd",
-        summary="Reduce a count matrix to word vectors",
-        needs=lambda settings: ("encode" if settings.svd.subsampled else settings.svd.source,),
-        brings=("export_svd",),
-        settings=("svd", "cooccur"),
-    ),
-    Stage(
-        name="export_svd",
-        summary="Write the SVD vectors as svd.txt, .bin and .parquet",
-        needs=("svd",),
-        module="export",
-        uses_spark=False,
-        published_as="export",
-    ),
-    Stage(
-        name="windows",
-        summary="Write the shards that the neural model trains on",
-        needs=("encode", "heldout"),
-        settings=("model.preset", "model.context"),
-    ),
-    Stage(
-        name="train",
-        summary="Train the neural language model",
-        version=3,
-        needs=("windows",),
-        brings=("export_nnlm",),
-        settings=("model", "train"),
-        uses_spark=False,
-        repeatable=False,
-    ),
-    Stage(
-        name="export_nnlm",
-        summary="Write the neural model's vectors as nnlm.txt, .bin and .parquet",
-        needs=("train",),
-        module="export",
-        uses_spark=False,
-        published_as="export",
-    ),
-    Stage(
-        name="evaluate",
-        summary="Measure perplexities and vector scores, and fit the mixing weight",
-        needs=("heldout",),
-        uses=("ngram_lm", "train", "svd"),
-        settings=("evaluate",),
-        sources=evaluation_files,
-    ),
-    Stage(
-        name="report",
-        summary="Draw the report page",
-        needs=("evaluate",),
-        uses=("documents", "ngrams", "arpa", "cooccur", "termdoc", "export_svd", "export_nnlm"),
-    ),
-)
-STAGES = {stage.name: stage for stage in _STAGES}
 _ALIASES = {"export": ("export_svd", "export_nnlm")}
+STAGES: dict[str, Stage] = {}
 
 
-def plan(settings: Settings) -> list[Stage]:
-    """The stages that these settings ask for, with all that they need, in order."""
+def stage(**options: Any) -> Callable[[Callable], Stage]:
+    """`options` are the fields of `Stage`."""
+    return lambda function: STAGES.setdefault(function.__name__, Stage(function, **options))
+
+
+@stage(
+    version=2,
+    settings=(*_READING, *CUTTING, "input.dedup", "input.error_budget"),
+    sources=corpus_sources,
+)
+def tokenize(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
+    """Read the files and cut their text into sentences and tokens."""
+    from jobs.stages.tokenize import build
+
+    return build(work, sources)
+
+
+@stage(settings=("input.holdout",), comes_with=(Vocab,))
+def documents(work: Work, corpus: Built[Tokenized]) -> Result:
+    """List each document with its source and split."""
+    from jobs.stages.documents import build
+
+    return build(work, corpus)
+
+
+@stage(
+    settings=("input.holdout", "vocab.min_count", "vocab.max_size"),
+    sources=lambda settings: small_files(settings.vocab.file),
+)
+def vocab(work: Work, corpus: Built[Tokenized]) -> Vocab:
+    """Count the words and give them ids."""
+    from jobs.stages.vocab import build
+
+    return build(work, corpus)
+
+
+@stage(published_as="")
+def encode(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> Encoded:
+    """Write each split as ids."""
+    from jobs.stages.encode import build
+
+    return build(work, corpus, vocab)
+
+
+@stage(published_as="")
+def heldout(work: Work, text: Built[Encoded]) -> Repeats:
+    """Find the held-out sentences that also occur in training."""
+    from jobs.stages.heldout import build
+
+    return build(work, text)
+
+
+@stage(settings=("ngram.order",))
+def ngrams(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts:
+    """Count the n-grams."""
+    from jobs.stages.ngrams import build
+
+    return build(work, text, vocab)
+
+
+@stage(settings=("ngram",))
+def ngram_lm(work: Work, counts: Built[NgramCounts], vocab: Built[Vocab]) -> NgramModel:
+    """Smooth the counts into a language model."""
+    from jobs.stages.ngram_lm import build
+
+    return build(work, counts, vocab)
+
+
+@stage(refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None)
+def arpa(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) -> None:
+    """Write the n-gram model as model.arpa."""
+    from jobs.stages.arpa import build
+
+    build(work, model, vocab)
+
+
+@stage(settings=("cooccur",))
+def cooccur(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> Cooccurrences:
+    """Count which words stand near each other."""
+    from jobs.stages.cooccur import build
+
+    return build(work, text, vocab)
+
+
+@stage(on_request=True)
+def glove(work: Work, matrix: Built[Cooccurrences], vocab: Built[Vocab]) -> None:
+    """Write the vocabulary and co-occurrences as GloVe's tools read them."""
+    from jobs.stages.glove import build
+
+    build(work, matrix, vocab)
+
+
+@stage()
+def termdoc(
+    work: Work, text: Built[Encoded], vocab: Built[Vocab], corpus: Built[Tokenized]
+) -> TermCounts:
+    """Count each word in each document."""
+    from jobs.stages.termdoc import build
+
+    return build(work, text, vocab, corpus)
+
+
+def _svd_source(settings: Settings) -> type[Result]:
+    if settings.svd.subsampled:
+        return Encoded
+    return Cooccurrences if settings.svd.source == "cooccur" else TermCounts
+
+
+@stage(settings=("svd", "cooccur"), picks=_svd_source)
+def svd(
+    work: Work,
+    vocab: Built[Vocab],
+    text: Built[Encoded] | None,
+    pairs: Built[Cooccurrences] | None,
+    terms: Built[TermCounts] | None,
+) -> Svd:
+    """Reduce a count matrix to word vectors."""
+    from jobs.stages.svd import build
+
+    return build(work, vocab, text, pairs, terms)
+
+
+@stage(comes_with=(Svd,), uses_spark=False, published_as="export")
+def export_svd(work: Work, vectors: Built[Svd], vocab: Built[Vocab]) -> None:
+    """Write the SVD vectors as svd.txt, .bin and .parquet."""
+    from jobs.stages.export import build
+
+    build(work, "svd", vectors, vocab)
+
+
+@stage(settings=("model.preset", "model.context"))
+def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Windows:
+    """Write the shards that the neural model trains on."""
+    from jobs.stages.windows import build
+
+    return build(work, text, repeats)
+
+
+@stage(version=3, settings=("model", "train"), uses_spark=False, repeatable=False)
+def train(work: Work, windows: Built[Windows], vocab: Built[Vocab]) -> NeuralModel:
+    """Train the neural language model."""
+    from jobs.stages.train import build
+
+    return build(work, windows, vocab)
+
+
+@stage(comes_with=(NeuralModel,), uses_spark=False, published_as="export")
+def export_nnlm(work: Work, vectors: Built[NeuralModel], vocab: Built[Vocab]) -> None:
+    """Write the neural model's vectors as nnlm.txt, .bin and .parquet."""
+    from jobs.stages.export import build
+
+    build(work, "nnlm", vectors, vocab)
+
+
+@stage(settings=("evaluate",), sources=evaluation_files, comes_with=(NgramModel, NeuralModel))
+def evaluate(
+    work: Work,
+    text: Built[Encoded],
+    repeats: Built[Repeats],
+    vocab: Built[Vocab],
+    ngram: Built[NgramModel] | None,
+    neural: Built[NeuralModel] | None,
+    svd: Built[Svd] | None,
+) -> Evaluation:
+    """Measure perplexities and vector scores, and fit the mixing weight."""
+    from jobs.stages.evaluate import build
+
+    return build(work, text, repeats, vocab, ngram, neural, svd)
+
+
+@stage()
+def report(work: Work, measured: Built[Evaluation], stages: Builds) -> None:
+    """Draw the report page."""
+    from nnlm.report.page import render_report
+
+    # A file's name may hold bytes that are not text.
+    (work.folder / "index.html").write_bytes(render_report(stages).encode(errors="replace"))
+
+
+def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
+    """The stages that these settings ask for and those in `holding`, with all that they need."""
     names = [name for output in settings.outputs for name in _ALIASES.get(output, (output,))]
     for name in names:
         if name not in STAGES:
@@ -147,18 +224,15 @@ def plan(settings: Settings) -> list[Stage]:
             raise NnlmError(f"There is no output {name!r}. Did you mean {nearest}?")
         if reason := STAGES[name].refusal(settings):
             raise NnlmError(f"{reason}.")
-    pending = names or [
-        name
-        for name, stage in STAGES.items()
-        if not stage.on_request and not stage.refusal(settings)
+    names = names or [
+        name for name, each in STAGES.items() if not (each.on_request or each.refusal(settings))
     ]
-    pending += ["evaluate"] * settings.gate.is_on
-    wanted = set()
-    while pending:
-        stage = STAGES[pending.pop()]
-        if stage.name not in wanted:
-            wanted.add(stage.name)
-            pending += [*stage.needed(settings), *stage.brings]
-    if {"ngram_lm", "train"} <= wanted:  # The mixed model needs its weight.
-        wanted.add("evaluate")
-    return [stage for stage in _STAGES if stage.name in wanted]
+    wanted, added = set[str](), {*names, *holding, *[Evaluation.stage] * settings.gate.is_on}
+    while added - wanted:
+        wanted |= added
+        added = {need for name in wanted for need in STAGES[name].needed(settings)} | {
+            name
+            for name, each in STAGES.items()
+            if each.comes_with and all(kind.stage in wanted for kind in each.comes_with)
+        }
+    return [each for name, each in STAGES.items() if name in wanted]

@@ -23,8 +23,8 @@ class Share(NamedTuple):
     size: int
 
 
-def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render: Render) -> int:
-    """Write the pieces end to end, and return the size. `render` gives an item's buffers."""
+def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render: Render) -> None:
+    """Write the pieces end to end. `render` gives an item's buffers."""
     file = work.folder / name
     sizes = [len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces]
     starts = offsets_of(np.array(sizes)).tolist()
@@ -48,7 +48,6 @@ def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render:
                     with (apart / part_name(start, "bin")).open() as source:
                         sink.upload(source, COPY_BYTES)
                 work.progress(f"joining {name}", start >> 20, starts[-1] >> 20, "MB")
-    return starts[-1]
 
 
 def _reserve(file: Location, size: int) -> None:

@@ -8,24 +8,34 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Protocol
 
+from jobs.executors import check_executor, code_version
 from jobs.graph import STAGES, plan
 from jobs.logs import run_log
 from jobs.publishing import publish_run
 from jobs.recipes import Recipe, recipe_of, why_rebuild
 from jobs.spark.cluster import Cluster
 from jobs.spark.session import is_submitted
-from jobs.stage import Stage, Work
-from jobs.watcher import Watcher
+from jobs.stage import Cached, Stage, Work
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
-from nnlm.store.names import unique_name
-from nnlm.store.record import RECORD_NAME, Record
+from nnlm.store.names import fingerprint, unique_name
+from nnlm.store.record import RECORD_NAME, Builds, Record
 from nnlm.store.runs import PublishedRun, latest_run
 from nnlm.store.store import Store
 
 logger = logging.getLogger(__name__)
+
+
+class Watcher(Protocol):
+    """Whoever shows a run."""
+
+    def reused(self, record: Record) -> None: ...
+    def started(self, stage: str, reason: str) -> None: ...
+    def progress(self, step: str, done: float, total: float, unit: str) -> None: ...
+    def finished(self, record: Record) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -48,9 +58,12 @@ class Pipeline:
         self.store = Store(settings.output_location())
         self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
         self.log = self.store.root / layout.LOGS / f"{self.id}.log"
-        self.records: dict[str, Record] = {}
+        self.records = Builds()
         self.built: list[str] = []
         self._look_at_sources()
+
+    def _progress(self, step: str, done: float, total: float, unit: str) -> None:
+        self.watcher.progress(step, done, total, unit)  # A flow puts in its own once it runs.
 
     def _look_at_sources(self) -> None:
         self._sources = {
@@ -69,7 +82,8 @@ class Pipeline:
             self.log_file = stack.enter_context(run_log(self.log))
             self._previous = latest_run(self.store.root)
             self.cluster = cluster or Cluster(self.settings.spark, self.log_file)
-            self.cluster.settings, self.cluster.output = self.settings.spark, self.store.root
+            self.cluster.settings, self.cluster.progress = self.settings.spark, self._progress
+            self.cluster.check = partial(check_executor, code_version(), self.store.root)
             if cluster is None:
                 stack.callback(self.cluster.stop)
             if self._has_work_for_spark():
@@ -122,24 +136,12 @@ class Pipeline:
             return []
         from jobs.gate import find_faults
 
-        work = self._work("gate", folder, folder, self.records)
-        return find_faults(work, self._previous)
+        work = self._work(0, folder, folder)
+        return find_faults(work, self.records, self._previous)
 
-    def _work(
-        self, stage: str, folder: Location, scratch: Location, inputs: dict[str, Record]
-    ) -> Work:
-        self.cluster.progress = self.watcher.progress
-        return Work(
-            stage=stage,
-            settings=self.settings,
-            folder=folder,
-            scratch=scratch,
-            shelf=self.store.stage_folder(stage) / layout.SHELF,
-            inputs=inputs,
-            sources=self._sources.get(stage),
-            cluster=self.cluster,
-            progress=self.watcher.progress,
-        )
+    def _work(self, version: int, folder: Location, scratch: Location) -> Work:
+        cache = folder.parent / layout.SHELF
+        return Work(version, self.settings, folder, scratch, cache, self.cluster, self._progress)
 
     def _build(self, stage: Stage, recipe: Recipe) -> Record:
         reason = why_rebuild(recipe, self._nearest_build(stage, recipe))
@@ -147,23 +149,22 @@ class Pipeline:
         self.watcher.started(stage.name, reason)
         start = time.perf_counter()
         folder = self.store.new_attempt(stage.name, recipe)
-        scratch = self.store.scratch(stage.name, recipe)
-        work = self._work(stage.name, folder, scratch, self._upstream(stage))
-        facts = stage.build(work)
-        if not stage.repeatable:
-            facts["digest"] = work.folder.name
+        work = self._work(stage.version, folder, self.store.scratch(stage.name, recipe))
+        result = stage.build(work, self._inputs(stage, self.records), self._sources.get(stage.name))
+        digest, cached = fingerprint(recipe) if stage.repeatable else folder.name, {}
+        if isinstance(result, Cached):
+            result, digest, cached = result.result, result.digest, result.files
         self.built.append(stage.name)
-        return self.store.commit(work.folder, recipe, facts, time.perf_counter() - start)
+        facts, seconds = vars(result) if result else {}, time.perf_counter() - start
+        return self.store.commit(folder, recipe, facts, digest, cached, seconds)
 
-    def _upstream(self, stage: Stage) -> dict[str, Record]:
-        records: dict[str, Record] = {}
-        for name in (*stage.needed(self.settings), *stage.uses):
-            if name in self.records:
-                records |= self._upstream(STAGES[name]) | {name: self.records[name]}
-        return records
+    def _inputs(self, stage: Stage, records: Builds) -> Builds:
+        names = stage.inputs(self.settings, list(records))
+        return Builds({name: records[name] for name in records if name in names})
 
-    def _recipe(self, stage: Stage, records: dict[str, Record]) -> Recipe:
-        return recipe_of(stage, self.settings, records, self._sources.get(stage.name))
+    def _recipe(self, stage: Stage, records: Builds) -> Recipe:
+        inputs = self._inputs(stage, records)
+        return recipe_of(stage, self.settings, inputs, self._sources.get(stage.name))
 
     def _reusable(self, stage: Stage, recipe: Recipe) -> Record | None:
         builds = self.store.builds(stage.name, recipe)
@@ -179,7 +180,7 @@ class Pipeline:
                 return Record.read(folder)
         return next(iter(self.store.builds(stage.name)), None)
 
-    def _carry_over(self, records: dict[str, Record], before: Stage | None = None) -> None:
+    def _carry_over(self, records: Builds, before: Stage | None = None) -> None:
         """Add the previous run's stages that this one was not asked for, if they still fit."""
         for name, stage in STAGES.items():
             if stage is before:
@@ -194,7 +195,7 @@ class Pipeline:
                 records |= {name: record} if record else {}
 
     def _has_work_for_spark(self) -> bool:
-        records: dict[str, Record] = {}
+        records = Builds()
         for index, stage in enumerate(self.stages):
             self._carry_over(records, before=stage)
             if not (record := self._reusable(stage, self._recipe(stage, records))):

@@ -1,21 +1,20 @@
 """What a stage's result depends on, and how to say in words that it has changed."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from jobs.graph import STAGES
 from jobs.stage import Stage
 from nnlm.settings import Settings
 from nnlm.settings.models import NOT_IN_RECIPE
-from nnlm.store.record import Record
+from nnlm.store.record import Builds, Record
+from nnlm.store.results import Encoded, Tokenized, Vocab
 
 Recipe = dict[str, Any]
 NAMED_CHANGES = 3
 
 
-def recipe_of(
-    stage: Stage, settings: Settings, built: Mapping[str, Record], sources: Any
-) -> Recipe:
-    inputs = [*stage.needed(settings), *(name for name in stage.uses if name in built)]
+def recipe_of(stage: Stage, settings: Settings, inputs: Builds, sources: Any) -> Recipe:
+    covered = {Tokenized.stage, Vocab.stage} if _stands_on_encode(stage, settings) else ()
     return {
         "stage": stage.name,
         "version": stage.version,
@@ -24,9 +23,15 @@ def recipe_of(
             for key, value in settings.by_key().items()
             if {key, key.partition(".")[0]} & set(stage.settings) and key not in NOT_IN_RECIPE
         },
-        "inputs": {name: built[name].digest for name in inputs},
+        "inputs": {name: each.digest for name, each in inputs.items() if name not in covered},
         "sources": sources.signature if sources else {},
     }
+
+
+def _stands_on_encode(stage: Stage, settings: Settings) -> bool:
+    """The digest of `encode` covers the corpus and the vocabulary for every stage after it."""
+    needed = stage.needed(settings)
+    return Encoded.stage in needed or any(_stands_on_encode(STAGES[n], settings) for n in needed)
 
 
 def why_rebuild(recipe: Recipe, earlier: Record | None) -> str:

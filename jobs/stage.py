@@ -1,52 +1,62 @@
 """What a stage is, and what it is given to build its folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
+from functools import cached_property
+from inspect import get_annotations
+from types import NoneType
+from typing import Any, Generic, get_args, get_origin
 
 from jobs.spark.cluster import Cluster
 from nnlm.process.progress import Progress
 from nnlm.settings import Settings
 from nnlm.store.location import Location
-from nnlm.store.record import Facts, Record
+from nnlm.store.record import Builds, Built, R
+from nnlm.store.results import Result
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Work:
     """One attempt at building a stage."""
 
-    stage: str
+    version: int
     settings: Settings
     folder: Location
-    """Empty at first. What is left here is the stage's result."""
+    """Empty at first. What is left here is the stage's output."""
     scratch: Location
-    """Named by the fingerprint: it outlives a failed attempt and goes once the stage is built."""
-    shelf: Location
-    """Shared by all builds of this stage, for pieces that later builds can use again."""
-    inputs: Mapping[str, Record]
-    """The built stages that this one reads, directly or through others."""
-    sources: Any
-    """What the stage's `sources` function returned."""
+    """It outlives a failed attempt, and goes once the stage is built."""
+    cache: Location
+    """Shared by all builds of this stage, for files that later builds can use again."""
     cluster: Cluster
     progress: Progress
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Cached(Generic[R]):
+    """The result of a stage whose output lies partly in `Work.cache`."""
+
+    result: R
+    files: dict[str, int]
+    """The size of each file there that belongs to this build."""
+    digest: str
+    """Of the content, so that a rebuild which finds it the same leaves later stages standing."""
+
+
+@dataclass(frozen=True)
 class Stage:
-    name: str
-    summary: str
+    function: Callable[..., Result | Cached | None]
+    """Gives the stage its name, its summary and, by their types, its inputs."""
     version: int = 1
     """Raise it when the same recipe would give another result."""
-    needs: tuple[str, ...] | Callable[[Settings], tuple[str, ...]] = ()
-    uses: tuple[str, ...] = ()
-    """Stages that it reads if the run has them, and does without otherwise."""
-    brings: tuple[str, ...] = ()
-    """Stages that are built whenever this one is."""
     settings: tuple[str, ...] = ()
     """The keys, or whole sections, that the result depends on."""
     sources: Callable[[Settings], Any] | None = None
-    """Looks at files outside the output, before any work. Its result has a `signature` mapping."""
+    """Looks at files outside the output, before any work. Its result has a `signature` mapping,
+    and goes to the function's parameter `sources`, if it has one."""
+    picks: Callable[[Settings], type[Result]] | None = None
+    """The one optional input that these settings need. The others are then None."""
+    comes_with: tuple[type[Result], ...] = ()
+    """It is built, unasked, in a run that holds all of these."""
     on_request: bool = False
     """Built only if it is named among the outputs."""
     refusal: Callable[[Settings], str | None] = lambda settings: None
@@ -56,16 +66,50 @@ class Stage:
     uses_spark: bool = True
     repeatable: bool = True
     """False if a rebuild may give other numbers, so that all which read it must follow."""
-    module: str | None = None
-    """Its module in `jobs.stages`, if not its name. It is imported only to build."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def summary(self) -> str:
+        return (self.function.__doc__ or self.name).removesuffix(".")
 
     @property
     def public_name(self) -> str:
         return self.name if self.published_as is None else self.published_as
 
-    def needed(self, settings: Settings) -> tuple[str, ...]:
-        return self.needs(settings) if callable(self.needs) else self.needs
+    @cached_property
+    def _parameters(self) -> dict[str, Any]:
+        return {
+            role: hint for role, hint in get_annotations(self.function).items() if role != "return"
+        }
 
-    def build(self, work: Work) -> Facts:
-        """Fill `work.folder`. The facts `digest` and `shelved` become fields of the record."""
-        return import_module(f"jobs.stages.{self.module or self.name}").build(work)
+    @property
+    def reads_every_build(self) -> bool:
+        return Builds in self._parameters.values()
+
+    def needed(self, settings: Settings) -> list[str]:
+        """The stages without which it cannot be built."""
+        kinds = [_kind(hint) for hint in self._parameters.values() if get_origin(hint) is Built]
+        return [kind.stage for kind in kinds + ([self.picks(settings)] if self.picks else [])]
+
+    def inputs(self, settings: Settings, earlier: list[str]) -> list[str]:
+        """Those, and the others that it reads of the `earlier` stages of its run."""
+        hints = [] if self.picks else self._parameters.values()
+        optional = {_kind(hint).stage for hint in hints if NoneType in get_args(hint)}
+        read = [name for name in earlier if name in optional or self.reads_every_build]
+        return list(dict.fromkeys(self.needed(settings) + read))
+
+    def build(self, work: Work, inputs: Builds, sources: Any) -> Result | Cached | None:
+        def argument(role: str, hint: Any) -> Any:
+            if role == "sources":
+                return sources
+            return work if hint is Work else inputs if hint is Builds else inputs.find(_kind(hint))
+
+        return self.function(*(argument(*parameter) for parameter in self._parameters.items()))
+
+
+def _kind(hint: Any) -> type[Result]:
+    """`Vocab`, of `Built[Vocab]` or `Built[Vocab] | None`."""
+    return _kind(get_args(hint)[0]) if get_origin(hint) else hint

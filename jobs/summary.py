@@ -1,11 +1,12 @@
 """The closing summary of a run: what was read, what was built and where it is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from nnlm.store.layout import LATEST
-from nnlm.store.record import Facts, Record
+from nnlm.store.record import Builds
+from nnlm.store.results import Evaluation, NgramCounts, NgramModel, Tokenized, Vocab
 
 SHOWN = 5
 
@@ -16,60 +17,64 @@ def summarize(outcome: Outcome) -> str:
     return "\n".join(lines)
 
 
-def describe_corpus(stages: Mapping[str, Record]) -> Iterator[str]:
-    read = stages["tokenize"].facts
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in read["dropped"].items())
+def describe_corpus(stages: Builds) -> Iterator[str]:
+    read = stages.need(Tokenized).result
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in read.dropped.items())
     yield (
-        f"Read {read['records_read']:,} records from {_many(read['files'], 'file')} "
-        f"({_size(read['bytes'])}): kept {read['records_kept']:,}, dropped {dropped or 0}."
+        f"Read {read.records_read:,} records from {_many(read.files, 'file')} "
+        f"({_size(read.bytes)}): kept {read.records_kept:,}, dropped {dropped or 0}."
     )
-    yield from _some([f"Set aside {example}" for example in read["rejected_examples"]])
-    yield from _some([f"Skipped {file['source']}: {file['reason']}" for file in read["skipped"]])
-    if read["duplicate_sentences"]:
-        yield f"Removed {read['duplicate_sentences']:,} repeated sentences."
-    if unused := read["entries_without_effect"]:
+    yield from _some([f"Set aside {example}" for example in read.rejected_examples])
+    yield from _some([f"Skipped {file['source']}: {file['reason']}" for file in read.skipped])
+    if read.duplicate_sentences:
+        yield f"Removed {read.duplicate_sentences:,} repeated sentences."
+    if unused := read.entries_without_effect:
         yield f"Dictionary entries without effect ({len(unused)}): {', '.join(unused[:20])}"
-    if read["stopwords_removed"]:
+    if read.stopwords_removed:
         yield (
-            f"Removed {read['stopwords_removed']:,} stop words, "
+            f"Removed {read.stopwords_removed:,} stop words, "
             "so the language models are of the filtered text."
         )
-    if "vocab" in stages:
-        vocab = stages["vocab"].facts
+    if built := stages.find(Vocab):
+        vocab = built.result
         yield (
-            f"Vocabulary and counts cover the train split: {vocab['tokens']:,} of "
-            f"{read['tokens']:,} tokens. The vocabulary has {vocab['size']:,} entries, and "
-            f"{vocab['unknown'] / vocab['tokens']:.1%} of those tokens are <unk>."
+            f"Vocabulary and counts cover the train split: {vocab.tokens:,} of "
+            f"{read.tokens:,} tokens. The vocabulary has {vocab.size:,} entries, and "
+            f"{vocab.unknown / vocab.tokens:.1%} of those tokens are <unk>."
         )
 
 
-def describe_models(stages: Mapping[str, Record]) -> Iterator[str]:
-    if "ngram_lm" in stages:
-        yield from _describe_ngram_model(stages["ngram_lm"].facts, stages["ngrams"].facts)
-    measured: Facts = stages["evaluate"].facts if "evaluate" in stages else {}
-    for split, models in measured.get("perplexity", {}).items():
+def describe_models(stages: Builds) -> Iterator[str]:
+    if ngram := stages.find(NgramModel):
+        yield from _describe_ngram_model(ngram.result, stages.need(NgramCounts).result)
+    if measured := stages.find(Evaluation):
+        yield from _describe_evaluation(measured.result)
+
+
+def _describe_evaluation(measured: Evaluation) -> Iterator[str]:
+    for split, models in measured.perplexity.items():
         figures = ", ".join(
-            f"{model} {score['perplexity'] or float('inf'):,.1f}" for model, score in models.items()
+            f"{model} {each['perplexity'] or float('inf'):,.1f}" for model, each in models.items()
         )
-        score, repeated = next(iter(models.values())), measured["repeated_share"][split]
+        first, repeated = next(iter(models.values())), measured.repeated_share[split]
         note = f"; {repeated:.1%} left out as also in training" if repeated else ""
         yield (
             f"Perplexity on {split}: {figures} "
-            f"({score['tokens']:,} tokens, {score['oov'] / score['tokens']:.1%} unknown{note})."
+            f"({first['tokens']:,} tokens, {first['oov'] / first['tokens']:.1%} unknown{note})."
         )
-    for kind, scores in measured.get("vectors", {}).items():
+    for kind, scores in measured.vectors.items():
         for score in scores:
             value = "nothing" if score["score"] is None else f"{score['score']:.3f}"
             covered = f"{score['covered']} of {score['total']} covered"
             yield f"{kind} vectors score {value} on {score['file']} ({covered})."
 
 
-def _describe_ngram_model(model: Facts, counted: Facts) -> Iterator[str]:
-    sizes = " + ".join(f"{rows:,}" for rows in model["rows"])
-    pruned = sum(counted["rows"][1:]) - sum(model["rows"][1:])
+def _describe_ngram_model(model: NgramModel, counted: NgramCounts) -> Iterator[str]:
+    sizes = " + ".join(f"{rows:,}" for rows in model.rows)
+    pruned = sum(counted.rows[1:]) - sum(model.rows[1:])
     note = f"; {pruned:,} more were pruned" if pruned > 0 else ""
-    yield f"The {model['order']}-gram model has {sizes} n-grams{note}."
-    if orders := model["fallback_orders"]:
+    yield f"The {model.order}-gram model has {sizes} n-grams{note}."
+    if orders := model.fallback_orders:
         listed = ", ".join(map(str, orders))
         yield f"Kneser-Ney discounts are undefined for order {listed}, so fixed ones stand in."
 

@@ -11,6 +11,7 @@ import gensim
 import pytest
 
 import nnlm
+from nnlm.store.results import Evaluation
 from tests import references
 
 ROOT = Path(__file__).parent.parent
@@ -73,7 +74,7 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
     assert "Read 1,500 records from 1 file" in done.stdout
     run = nnlm.load(tmp_path / "out")
     assert sum(chance for _, chance in run.predict("", "mix", k=None)) == pytest.approx(1, abs=1e-4)
-    assert set(run.record("evaluate").facts["perplexity"]["test"]) == {"ngram", "nnlm", "mix"}
+    assert set(run.stages.need(Evaluation).result.perplexity["test"]) == {"ngram", "nnlm", "mix"}
     word = run.vocabulary.tokens[5].as_py()
     for suffix in ("txt", "bin"):
         file = tmp_path / f"out/latest/export/nnlm.{suffix}"

@@ -35,16 +35,17 @@ def runs(output: Published, as_json: AsJson = False) -> None:
 
 def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, Any]:
     from nnlm.store.history import hold_of
+    from nnlm.store.results import Evaluation, Tokenized, Vocab
 
-    hold, facts = hold_of(run), {name: record.facts for name, record in run.stages.items()}
-    models = facts.get("evaluate", {}).get("perplexity", {}).get("test", {}).values()
+    hold, vocab, measured = hold_of(run), run.stages.find(Vocab), run.stages.find(Evaluation)
+    models = measured.result.perplexity.get("test", {}).values() if measured else ()
     return {
         "id": run.id,
         "state": "latest" if latest and run.id == latest.id else hold.kind if hold else "earlier",
         "faults": hold.faults if hold else [],
         "published": run.published,
-        "tokens": facts["tokenize"]["tokens"],
-        "vocabulary": facts.get("vocab", {}).get("size"),
+        "tokens": run.stages.need(Tokenized).result.tokens,
+        "vocabulary": vocab and vocab.result.size,
         "perplexity": min(filter(None, (score["perplexity"] for score in models)), default=None),
         "stages": list(run.stages),
     }

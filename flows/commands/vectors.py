@@ -1,11 +1,14 @@
 """Commands that query word vectors and turn text into numbers."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import nnlm
 from flows.commands.common import AsJson, Count, Published, input_batches, print_json, print_ranking
+
+if TYPE_CHECKING:
+    from nnlm.store.results import VectorScore
 
 commands = typer.Typer()
 
@@ -118,7 +121,7 @@ def _print_vectors(rows: Any) -> None:
     print("\n".join(as_decimals(rows).to_pylist()), flush=True)
 
 
-def _describe(score: dict[str, Any]) -> str:
+def _describe(score: "VectorScore") -> str:
     if score["score"] is None:
         result = "no score"
     elif score["kind"] == "analogy":

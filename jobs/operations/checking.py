@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
+from jobs.executors import code_version, require_version, require_visible
 from jobs.graph import plan
 from jobs.logs import run_log
 from jobs.operations.space import check_space
 from jobs.sources import corpus_sources
 from jobs.spark.cluster import Cluster
-from jobs.spark.executors import code_version, require_version, require_visible
 from jobs.spark.java import check_java
 from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError

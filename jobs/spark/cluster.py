@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from jobs.failures import explain_failure
-from jobs.spark import executors, tasks
+from jobs.spark import tasks
 from jobs.spark.java import check_java
 from jobs.spark.session import is_local, is_submitted, start_spark, stop_spark
 from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError
 from nnlm.process.progress import Progress, unwatched
 from nnlm.settings.spark import SparkSettings
-from nnlm.store.location import Location
 
 if TYPE_CHECKING:
     from pyspark import RDD, BarrierTaskContext, Broadcast, SparkContext
@@ -42,8 +41,8 @@ class Cluster:
     def __init__(self, settings: SparkSettings, log: Path) -> None:
         self.settings = settings
         self.progress: Progress = unwatched
-        self.output: Location | None = None
-        """What executors on other machines must be able to see."""
+        self.check: Callable[[], None] | None = None
+        """What an executor on another machine runs before each task."""
         self._log = log
         self._threads = ThreadPoolExecutor(2, "spark")
         self._starting: Future[SparkContext] | None = None
@@ -180,9 +179,9 @@ class Cluster:
                 watch(True)
 
     def _checked(self, rows: "RDD[Item]") -> "RDD[Item]":
-        if self.output is None or is_local(str(rows.context.master)):
+        if self.check is None or is_local(str(rows.context.master)):
             return rows
-        return rows.mapPartitions(partial(executors.checked, executors.code_version(), self.output))
+        return rows.mapPartitions(partial(tasks.checked, self.check))
 
     def _collect_counting(self, results: "RDD[Any]", step: str, total: int) -> list[Any]:
         def count(group: str) -> None:

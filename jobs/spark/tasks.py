@@ -25,6 +25,12 @@ def as_task() -> Iterator[None]:
     freeze_new_modules()
 
 
+def checked(check: Callable[[], None], rows: Iterable[Any]) -> Iterable[Any]:
+    with as_task():
+        check()
+    return rows
+
+
 def call(function: Callable[[Any], Any], item: Any) -> Any:
     with as_task():
         return function(item)

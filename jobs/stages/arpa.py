@@ -11,20 +11,20 @@ from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.ngram import arpa
 from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import NgramModel, Vocab
 
 
-def build(work: Work) -> Facts:
-    model = work.inputs["ngram_lm"]
-    highest, parts = model.facts["order"], model_parts(model)
-    pieces: list[bytes | Share] = [arpa.header(model.facts["rows"])]
+def build(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) -> None:
+    highest, parts = model.result.order, model_parts(model)
+    pieces: list[bytes | Share] = [arpa.header(model.result.rows)]
     for order in range(1, highest + 1):
         pieces.append(arpa.heading(order))
         pieces += [
             Share(part, arpa.text_bytes(part, highest)) for part in parts if part.order == order
         ]
-    render = partial(_render, model.folder, work.inputs["vocab"].folder, highest)
-    return {"bytes": write_joined(work, "model.arpa", [*pieces, arpa.FOOTER], render)}
+    render = partial(_render, model.folder, vocab.folder, highest)
+    write_joined(work, "model.arpa", [*pieces, arpa.FOOTER], render)
 
 
 def _render(

@@ -13,7 +13,8 @@ from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Cooccurrences, Encoded, Vocab
 from nnlm.store.tables import part_name, write_numbers
 
 if TYPE_CHECKING:
@@ -22,39 +23,32 @@ if TYPE_CHECKING:
 MEMORY_PER_CELL = 112
 
 
-def build(work: Work) -> Facts:
-    settings = work.settings.cooccur
-    return count_pairs(work, work.folder, window=settings.window, weighting=settings.weighting)
-
-
-def count_pairs(
+def build(
     work: Work,
-    folder: Location,
-    *,
-    window: int,
-    weighting: str,
+    text: Built[Encoded],
+    vocab: Built[Vocab],
     keep: np.ndarray | None = None,
     seed: int = 0,
-) -> Facts:
-    """Write the train split's matrix into `folder`, a range of rows in each file.
+) -> Cooccurrences:
+    """Write the train split's matrix into the folder, a range of rows in each file.
 
     `keep` is each word's chance to stay in the text, drawn from the content of its sentence.
     """
-    shards = shard_files(work.inputs["encode"])
-    counts = Vocabulary.read(work.inputs["vocab"].folder).counts
+    shards, settings = shard_files(text), work.settings.cooccur
+    counts = Vocabulary.read(vocab.folder).counts
     # The most cells that the shards can send for each row.
     cells = np.minimum(
-        counts * (1 if keep is None else keep) * 2 * window, len(shards) * len(counts)
+        counts * (1 if keep is None else keep) * 2 * settings.window, len(shards) * len(counts)
     )
     cells[:FIRST_WORD] = 0
     groups = even_groups(cells, work.cluster.partitions(cells.sum() * MEMORY_PER_CELL))
     row_starts = [*(group.start for group in groups), len(counts)]
-    weights = distance_weights(window, weighting)
-    pairs = _Pairs(weights, work.cluster.share(keep), seed, row_starts, folder)
+    weights = distance_weights(settings.window, settings.weighting)
+    pairs = _Pairs(weights, work.cluster.share(keep), seed, row_starts, work.folder)
     rows = work.cluster.exchange(
         pairs.scatter, shards, pairs.write, len(groups), step="counting pairs"
     )
-    return {"rows": sum(rows), "rows_by_file": rows, "row_starts": row_starts}
+    return Cooccurrences(rows_by_file=rows, row_starts=row_starts)
 
 
 @dataclass(frozen=True)

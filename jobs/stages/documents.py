@@ -10,14 +10,19 @@ from jobs.stage import Work
 from jobs.tokenizing.corpus import PartGroup
 from nnlm.corpus.holdout import SPLITS, TRAIN
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Result, Tokenized
 from nnlm.store.tables import part_name, write_parquet
 
 
-def build(work: Work) -> Facts:
-    write = partial(_write_documents, work.folder)
-    counts = sum(work.cluster.map(write, PartGroup.all(work), step="listing documents"), Counter())
-    return {"rows": counts.total(), "splits": {split: counts[split] for split in SPLITS}}
+class Documents(Result, stage="documents"):
+    splits: dict[str, int]
+
+
+def build(work: Work, corpus: Built[Tokenized]) -> Documents:
+    write, groups = partial(_write_documents, work.folder), PartGroup.all(work, corpus)
+    counts = sum(work.cluster.map(write, groups, step="listing documents"), Counter())
+    return Documents(splits={split: counts[split] for split in SPLITS})
 
 
 def _write_documents(folder: Location, group: PartGroup) -> Counter[str]:

@@ -12,22 +12,23 @@ from nnlm.corpus.holdout import SPLITS, goes_on
 from nnlm.ids.sentences import Sentences
 from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded, Shard, Tokenized, Vocab
 from nnlm.store.tables import part_name
 
 
-def build(work: Work) -> Facts:
-    encode = partial(_encode, work.inputs["vocab"].folder, work.folder)
-    made = work.cluster.map(encode, PartGroup.all(work), step="encoding")
-    return {"shards": {split: [task[split] for task in made if split in task] for split in SPLITS}}
+def build(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> Encoded:
+    encode = partial(_encode, vocab.folder, work.folder)
+    made = work.cluster.map(encode, PartGroup.all(work, corpus), step="encoding")
+    return Encoded(shards={name: [task[name] for task in made if name in task] for name in SPLITS})
 
 
-def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Facts]:
+def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Shard]:
     parts = list(group.read())
     # One look-up for all parts, because each builds a hash table of the whole vocabulary.
     ids = cached_vocabulary(vocab).ids(pa.chunked_array([part.words for _, part, _ in parts]))
     starts = offsets_of(np.array([len(part.words) for _, part, _ in parts]))
-    shards = {}
+    shards: dict[str, Shard] = {}
     for split, name in enumerate(SPLITS):
         pieces = []
         for (info, part, splits), start in zip(parts, starts, strict=False):

@@ -4,15 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from jobs.stage import Work
 from nnlm.ids.vocabulary import Vocabulary
-from nnlm.store.record import Facts
-from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
+from nnlm.store.record import Built
+from nnlm.store.results import NeuralModel, Svd, Vocab
+from nnlm.vectors.arrays import read_vectors
 from nnlm.vectors.formats import WRITERS
 
 
-def build(work: Work) -> Facts:
-    kind = work.stage.removeprefix("export_")
-    vectors = read_array(work.inputs[STAGE_OF_VECTORS[kind]].folder / VECTORS_FILE)
-    tokens = Vocabulary.read(work.inputs["vocab"].folder).tokens
+def build(work: Work, kind: str, model: Built[Svd | NeuralModel], vocab: Built[Vocab]) -> None:
+    vectors, tokens = read_vectors(model), Vocabulary.read(vocab.folder).tokens
     with ThreadPoolExecutor(len(WRITERS)) as pool:
         writes = [
             pool.submit(write, tokens, vectors, work.folder / f"{kind}.{suffix}")
@@ -21,4 +20,3 @@ def build(work: Work) -> Facts:
         for done, write in enumerate(writes, 1):
             write.result()
             work.progress("writing", done, len(writes), "files")
-    return {"words": vectors.shape[0], "dim": vectors.shape[1]}

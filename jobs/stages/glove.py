@@ -7,7 +7,8 @@ from jobs.stage import Work
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Cooccurrences, Vocab
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 # GloVe numbers its words from 1, and has no special tokens.
@@ -15,16 +16,16 @@ RECORD = np.dtype([("word1", "<i4"), ("word2", "<i4"), ("value", "<f8")])
 ID_SHIFT = FIRST_WORD - 1
 
 
-def build(work: Work) -> Facts:
-    vocabulary, matrix = Vocabulary.read(work.inputs["vocab"].folder), work.inputs["cooccur"]
+def build(work: Work, matrix: Built[Cooccurrences], vocab: Built[Vocab]) -> None:
+    vocabulary = Vocabulary.read(vocab.folder)
     words = list(zip(vocabulary.tokens.to_pylist(), vocabulary.counts.tolist(), strict=True))
     lines = "".join(f"{token} {count}\n" for token, count in words[FIRST_WORD:])
     (work.folder / "vocab.txt").write_bytes(lines.encode())
     shares = [
         Share(matrix.folder / part_name(task), rows * RECORD.itemsize)
-        for task, rows in enumerate(matrix.facts["rows_by_file"])
+        for task, rows in enumerate(matrix.result.rows_by_file)
     ]
-    return {"bytes": write_joined(work, "cooccurrence.bin", shares, _render)}
+    write_joined(work, "cooccurrence.bin", shares, _render)
 
 
 def _render(file: Location) -> list[np.ndarray]:

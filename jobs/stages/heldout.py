@@ -9,13 +9,14 @@ from jobs.stage import Work
 from nnlm.arrays.hashing import hash_spans
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded, Repeats
 from nnlm.store.tables import write_arrow
 
 
-def build(work: Work) -> Facts:
-    encoded, given = work.inputs["encode"], work.settings.input
-    splits = {split: encoded.facts["shards"][split] for split in ("valid", "test")}
+def build(work: Work, encoded: Built[Encoded]) -> Repeats:
+    given = work.settings.input
+    splits = {split: encoded.result.shards[split] for split in ("valid", "test")}
     repeats = np.zeros(0, np.uint64)
     # The user's own files are scored whole. Held-out text is capped, so the driver can hold it.
     if any(splits.values()) and not (given.valid or given.test):
@@ -34,7 +35,7 @@ def build(work: Work) -> Facts:
             repeated_tokens += int(lengths[repeated].sum())
         if shards:
             shares[split] = repeated_tokens / sum(shard["tokens"] for shard in shards)
-    return {"repeated_share": shares}
+    return Repeats(repeated_share=shares)
 
 
 def _hashes(shard: Location) -> np.ndarray:

@@ -16,31 +16,31 @@ from nnlm.ngram.discounts import Smoothing, smoothing_of
 from nnlm.ngram.model_tables import ModelPart, ModelRows
 from nnlm.ngram.smoothing import Level, unigram_level
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import NgramCounts, NgramModel, Vocab
 from nnlm.store.tables import as_numpy
 
 
-def build(work: Work) -> Facts:
-    counted, vocab = work.inputs["ngrams"], work.inputs["vocab"]
-    size = vocab.facts["size"]
+def build(work: Work, counted: Built[NgramCounts], vocab: Built[Vocab]) -> NgramModel:
+    size = vocab.result.size
     smoothings = [
         smoothing_of(work.settings.ngram, order, counts_of_counts, size)
-        for order, counts_of_counts in enumerate(counted.facts["counts_of_counts"], 1)
+        for order, counts_of_counts in enumerate(counted.result.counts_of_counts, 1)
     ]
-    ranges = Ranges(counted.facts["ranges"], size)
+    ranges = Ranges(counted.result.ranges, size)
     estimate = _Estimate(smoothings, ranges, counted.folder, vocab.folder, work.folder)
     by_task = work.cluster.exchange(
         estimate.send_backoffs, range(len(ranges)), estimate.write, len(ranges), step="smoothing"
     )
     parts = [part for written in by_task for part in written]
     orders = range(1, len(smoothings) + 1)
-    return {
-        "order": len(smoothings),
-        "rows": [sum(part.rows for part in parts if part.order == order) for order in orders],
-        "discounts": [smoothing.discounts for smoothing in smoothings],
-        "fallback_orders": [order for order in orders if smoothings[order - 1].is_fallback],
-        "parts": parts,
-    }
+    return NgramModel(
+        order=len(smoothings),
+        rows=[sum(part.rows for part in parts if part.order == order) for order in orders],
+        discounts=[list(smoothing.discounts) for smoothing in smoothings],
+        fallback_orders=[order for order in orders if smoothings[order - 1].is_fallback],
+        parts=[list(part) for part in parts],
+    )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from nnlm.counts.windows import read_windows, sample_keys, window_blocks
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded, NgramCounts, TopNgram, Vocab
 from nnlm.store.tables import as_numpy, read_parquet
 
 SAMPLES_PER_TASK = 1000
@@ -32,14 +33,14 @@ class _Summary:
     order: int
     rows: int
     counts_of_counts: list[int]
-    top: list[Facts]
+    top: list[TopNgram]
 
     @classmethod
     def of(cls, ngrams: Ngrams) -> "_Summary":
         # Nearly all n-grams are rare, so find a floor cheaply before ranking.
         sample = np.sort(ngrams.counts[::64])
         rows = np.flatnonzero(ngrams.counts >= (sample[-TOP] if len(sample) > TOP else 1))
-        top = [
+        top: list[TopNgram] = [
             {"ids": [int(column[row]) for column in ngrams.words], "count": int(ngrams.counts[row])}
             for row in rows[np.argsort(-ngrams.counts[rows], kind="stable")[:TOP]]
         ]
@@ -87,10 +88,10 @@ class _Counting:
         return _Summary.of(ngrams)
 
 
-def build(work: Work) -> Facts:
-    highest, counts = work.settings.ngram.order, Vocabulary.read(work.inputs["vocab"].folder).counts
-    shards = shard_files(work.inputs["encode"])
-    ranges = _plan_ranges(work, shards) if highest > 1 else Ranges([0], len(counts))
+def build(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts:
+    highest, counts = work.settings.ngram.order, Vocabulary.read(vocab.folder).counts
+    shards = shard_files(text)
+    ranges = _plan_ranges(work, shards, vocab.result) if highest > 1 else Ranges([0], len(counts))
     counting = _Counting(highest, ranges, work.folder, work.scratch)
     seen = np.flatnonzero(counts).astype(np.int32)
     summaries: list[_Summary] = []
@@ -101,14 +102,14 @@ def build(work: Work) -> Facts:
     summaries.append(counting.write(Ngrams([seen], counts[seen], continuations), 0))
 
     orders = [[found for found in summaries if found.order == n] for n in range(1, highest + 1)]
-    return {
-        "ranges": ranges.starts,
-        "rows": [sum(found.rows for found in order) for order in orders],
-        "counts_of_counts": [
+    return NgramCounts(
+        ranges=ranges.starts,
+        rows=[sum(found.rows for found in order) for order in orders],
+        counts_of_counts=[
             np.sum([found.counts_of_counts for found in order], axis=0).tolist() for order in orders
         ],
-        "top": {n: _top(order) for n, order in enumerate(orders, 1)},
-    }
+        top={str(n): _top(order) for n, order in enumerate(orders, 1)},
+    )
 
 
 def _count_longer(
@@ -129,21 +130,21 @@ def _count_longer(
     return [*chain(*by_task), *merged], reduce(np.add, continuations)
 
 
-def _plan_ranges(work: Work, shards: list[Location]) -> Ranges:
-    vocab, order = work.inputs["vocab"].facts, work.settings.ngram.order
-    windows = vocab["tokens"] + vocab["sentences"]
+def _plan_ranges(work: Work, shards: list[Location], vocab: Vocab) -> Ranges:
+    order = work.settings.ngram.order
+    windows = vocab.tokens + vocab.sentences
     tasks = work.cluster.partitions(windows * memory_per_window(order))
     if tasks == 1:
-        return Ranges([0], vocab["size"])
+        return Ranges([0], vocab.size)
     sample = partial(_sample, order, min(tasks * SAMPLES_PER_TASK / windows, 4))
     keys = np.concatenate(work.cluster.map(sample, shards, step="sampling n-grams"))
-    return Ranges.from_sample(keys, tasks, vocab["size"])
+    return Ranges.from_sample(keys, tasks, vocab.size)
 
 
 def _sample(order: int, rate: float, shard: Location) -> np.ndarray:
     return sample_keys(Sentences.read(shard), order, rate)
 
 
-def _top(summaries: list[_Summary]) -> list[Facts]:
+def _top(summaries: list[_Summary]) -> list[TopNgram]:
     entries = [entry for summary in summaries for entry in summary.top]
     return sorted(entries, key=lambda entry: -entry["count"])[:TOP]

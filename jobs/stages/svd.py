@@ -6,19 +6,20 @@ for each word, and hands them to the tasks as files too, which is much faster th
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
 from jobs.stage import Work
-from jobs.stages.cooccur import count_pairs
+from jobs.stages import cooccur
 from nnlm.errors import NnlmError
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.settings.models import SvdSettings
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Cooccurrences, Encoded, Svd, TermCounts, Vocab
 from nnlm.store.tables import as_numpy, parquet_files, part_name, read_parquet
 from nnlm.vectors.arrays import VECTORS_FILE, read_array, write_array
 from nnlm.vectors.block import Block
@@ -45,11 +46,22 @@ class Matrix:
     dtype: type[np.floating]
 
 
-def build(work: Work) -> Facts:
-    svd, vocabulary = work.settings.svd, Vocabulary.read(work.inputs["vocab"].folder)
-    counts = parquet_files(_count_table(work, vocabulary))
-    margins = _sum_margins(work, counts, len(vocabulary))
-    matrix = _weigh_matrix(work, counts, margins)
+def build(
+    work: Work,
+    vocab: Built[Vocab],
+    text: Built[Encoded] | None,
+    pairs: Built[Cooccurrences] | None,
+    terms: Built[TermCounts] | None,
+) -> Svd:
+    """Of `pairs` or `terms`, or else of the pairs that subsampling leaves in `text`."""
+    svd, size, table = work.settings.svd, vocab.result.size, pairs or terms
+    folder = table.folder if table else work.folder / "pairs"
+    if text:
+        keep = keep_probabilities(Vocabulary.read(vocab.folder).counts, svd.subsample)
+        cooccur.build(replace(work, folder=folder), text, vocab, keep, svd.seed)
+    counts = parquet_files(folder)
+    margins = _sum_margins(work, counts, size)
+    matrix = _weigh_matrix(work, counts, margins, terms.result.documents if terms else size)
     gram = _GramProduct(work, matrix)
     values, left = truncated_svd(
         centred(gram) if svd.center else gram,
@@ -64,18 +76,7 @@ def build(work: Work) -> Facts:
     write_array((left * values**svd.power).astype(np.float32), work.folder / VECTORS_FILE)
     _write_factors(work, matrix, values, left)
     matrix.folder.remove()
-    return {"cells": matrix.cells, "passes": gram.passes, "singular_values": values.tolist()}
-
-
-def _count_table(work: Work, vocabulary: Vocabulary) -> Location:
-    svd, cooccur = work.settings.svd, work.settings.cooccur
-    if not svd.subsampled:
-        return work.inputs[svd.source].folder
-    folder, keep = work.folder / "pairs", keep_probabilities(vocabulary.counts, svd.subsample)
-    count_pairs(
-        work, folder, window=cooccur.window, weighting=cooccur.weighting, keep=keep, seed=svd.seed
-    )
-    return folder
+    return Svd(cells=matrix.cells, passes=gram.passes, singular_values=values.tolist())
 
 
 def _sum_margins(work: Work, counts: list[Location], size: int) -> Margins:
@@ -96,14 +97,13 @@ def _read_counts(source: str, file: Location) -> list[Block]:
     return list(Block.of_cells(*map(as_numpy, table.columns)).split(CELLS_PER_BLOCK))
 
 
-def _weigh_matrix(work: Work, counts: list[Location], margins: Margins) -> Matrix:
+def _weigh_matrix(work: Work, counts: list[Location], margins: Margins, contexts: int) -> Matrix:
     svd, size, folder = work.settings.svd, len(margins.totals), work.folder / "blocks"
     if not margins.cells.any():
         raise NnlmError(
             "SVD has nothing to reduce: no sentence has two words of the vocabulary. Lower "
             "vocab.min_count, set svd.source = 'termdoc', or leave svd out with --only."
         )
-    contexts = work.inputs["termdoc"].facts["documents"] if svd.source == "termdoc" else size
     # Squaring the singular values doubles their range, which only PPMI keeps narrow.
     single = svd.weighting == "ppmi" and margins.cells.sum() > FEW_CELLS
     dtype = np.float32 if single else np.float64

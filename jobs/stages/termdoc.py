@@ -11,23 +11,25 @@ from nnlm.counts.blocks import pack, unpack
 from nnlm.counts.termdoc import count_terms
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded, TermCounts, Tokenized, Vocab
 from nnlm.store.tables import part_name, write_numbers
 
 MOST_MERGING_TASKS = 256
 
 
-def build(work: Work) -> Facts:
-    encoded = work.inputs["encode"]
+def build(
+    work: Work, encoded: Built[Encoded], vocab: Built[Vocab], corpus: Built[Tokenized]
+) -> TermCounts:
     edges = Counter(
-        doc for shard in encoded.facts["shards"]["train"] for doc in shard["edge_documents"]
+        doc for shard in encoded.result.shards["train"] for doc in shard["edge_documents"]
     )
     shared = [doc for doc, shards in edges.items() if shards > 1]
     shards = list(enumerate(shard_files(encoded)))
     tasks = min(max(len(shared), 1), MOST_MERGING_TASKS)
-    terms = _Terms(work.inputs["vocab"].facts["size"], shared, len(shards), tasks, work.folder)
+    terms = _Terms(vocab.result.size, shared, len(shards), tasks, work.folder)
     rows = work.cluster.exchange(terms.scatter, shards, terms.merge, tasks, step="counting terms")
-    return {"rows": sum(rows), "documents": work.inputs["tokenize"].facts["documents"]}
+    return TermCounts(rows=sum(rows), documents=corpus.result.documents)
 
 
 @dataclass(frozen=True)

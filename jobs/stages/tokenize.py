@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import asdict, replace
 
 from jobs.sources import CorpusSources
-from jobs.stage import Work
+from jobs.stage import Cached, Work
 from jobs.tokenizing.dedup import deduplicate
 from jobs.tokenizing.rejects import account_for_rejects, account_for_skipped
 from jobs.tokenizing.shelf import units_by_split
@@ -13,16 +13,15 @@ from nnlm.corpus.manifest import PartInfo, place_parts, write_manifest
 from nnlm.corpus.tally import DUPLICATE, Tally
 from nnlm.errors import NnlmError
 from nnlm.store.names import fingerprint
-from nnlm.store.record import Facts
+from nnlm.store.results import Tokenized
 from nnlm.text.rules import RULES_NAME
 from nnlm.text.tokenizer import tokenizer_for
 
 
-def build(work: Work) -> Facts:
-    sources: CorpusSources = work.sources
+def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
     # Made here first, while Spark starts, so that local workers find it compiled.
     unused_entries = tokenizer_for(sources.rules).entries_without_effect()
-    units, files_tokenized = units_by_split(work)
+    units, files_tokenized = units_by_split(work, sources)
     every_unit = [unit for split in units.values() for unit in split]
     tally = Tally.total(unit.tally for unit in every_unit)
     examples = account_for_rejects(work, every_unit, tally)
@@ -37,38 +36,36 @@ def build(work: Work) -> Facts:
 
     write_manifest(parts, work.folder)
     (work.folder / RULES_NAME).write_json(asdict(sources.rules))
-    return _file_facts(work, tally) | {
-        "files_tokenized": files_tokenized,
-        "records_read": tally.read,
-        "records_kept": tally.kept,
-        "dropped": dict(+tally.dropped),
-        "rejected_examples": examples,
-        "documents": documents,
-        "tokens": sum(part.tokens for part in parts),
-        "stopwords_removed": tally.stopwords,
-        "duplicate_sentences": duplicate_sentences,
-        "entries_without_effect": unused_entries,
-        # Of the content, so that a file which was only touched leaves every later stage standing.
-        "digest": fingerprint(
-            [asdict(sources.rules), [(p.split, p.digest, p.segments) for p in parts]]
-        ),
-        "shelved": {
-            f"{unit.path.partition('/')[2]}/{name}": size
-            for unit in every_unit
-            for name, size in unit.file_sizes.items()
-        },
+    skipped = sources.skipped | dict.fromkeys(sorted(tally.binary_files), "not text")
+    read = [
+        file for files in sources.files.values() for file in files if file.source not in skipped
+    ]
+    result = Tokenized(
+        files=len(read),
+        bytes=sum(file.size for file in read),
+        files_tokenized=files_tokenized,
+        skipped=account_for_skipped(work, skipped),
+        records_read=tally.read,
+        records_kept=tally.kept,
+        dropped=dict(+tally.dropped),
+        rejected_examples=examples,
+        documents=documents,
+        tokens=sum(part.tokens for part in parts),
+        stopwords_removed=tally.stopwords,
+        duplicate_sentences=duplicate_sentences,
+        entries_without_effect=unused_entries,
+    )
+    cached = {
+        f"{unit.path.partition('/')[2]}/{name}": size
+        for unit in every_unit
+        for name, size in unit.file_sizes.items()
     }
+    content = [asdict(sources.rules), [(p.split, p.digest, p.segments) for p in parts]]
+    return Cached(result, cached, fingerprint(content))
 
 
 def _parts_of(units: dict[str, list[Unit]]) -> list[PartInfo]:
     return [replace(p, split=split) for split in units for unit in units[split] for p in unit.parts]
-
-
-def _file_facts(work: Work, tally: Tally) -> Facts:
-    skipped = work.sources.skipped | dict.fromkeys(sorted(tally.binary_files), "not text")
-    listed = [file for files in work.sources.files.values() for file in files]
-    sizes = [file.size for file in listed if file.source not in skipped]
-    return {"files": len(sizes), "bytes": sum(sizes), "skipped": account_for_skipped(work, skipped)}
 
 
 def _refuse_empty_splits(sources: CorpusSources, with_text: set[str], tally: Tally) -> None:

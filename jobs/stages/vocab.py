@@ -17,7 +17,8 @@ from nnlm.counts import words
 from nnlm.errors import NnlmError
 from nnlm.ids.special import SPECIAL_TOKENS
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Tokenized, Vocab
 from nnlm.store.tables import as_numpy, part_name, table_from_blocks, table_to_bytes, write_parquet
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ class _Totals(NamedTuple):
     highest_count: int
 
 
-def build(work: Work) -> Facts:
-    settings, groups = work.settings.vocab, PartGroup.all(work)
+def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
+    settings, groups = work.settings.vocab, PartGroup.all(work, corpus)
     tokens = sum(part.tokens for group in groups for part in group.parts if part.split == "train")
     min_count = settings.min_count or words.default_min_count(tokens)
     choose: Callable[[pa.Table], pa.Table]
@@ -71,14 +72,14 @@ def build(work: Work) -> Facts:
     table = table.set_column(0, "token", table["token"].cast(pa.string()))
     ids = pa.array(np.arange(len(table), dtype=np.int32))
     write_parquet(table.add_column(0, "id", ids), work.folder / part_name(0))
-    return {
-        "size": len(table),
-        "types": sum(total.types for total in totals),
-        "tokens": tokens,
-        "unknown": tokens - known,
-        "sentences": mark["count"],
-        "min_count": None if settings.file else min_count,
-    }
+    return Vocab(
+        size=len(table),
+        types=sum(total.types for total in totals),
+        tokens=tokens,
+        unknown=tokens - known,
+        sentences=mark["count"],
+        min_count=None if settings.file else min_count,
+    )
 
 
 def _train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:

@@ -9,7 +9,8 @@ from nnlm.ids.sentences import Sentences
 from nnlm.neural.plan import context_of
 from nnlm.neural.windows import targets_of, write_shard
 from nnlm.store.location import Location
-from nnlm.store.record import Facts
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded, Repeats, Windows
 from nnlm.store.tables import part_name, read_arrow
 
 SPLITS = ("train", "valid")
@@ -27,19 +28,18 @@ class _Task:
     repeated: Location | None
 
 
-def build(work: Work) -> Facts:
-    tasks = [task for split in SPLITS for task in _tasks(work, split)]
+def build(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Windows:
+    tasks = [task for split in SPLITS for task in _tasks(work, text, repeats, split)]
     shards: dict[str, dict[str, list[int]]] = {split: {} for split in SPLITS}
-    cut = work.cluster.map(_cut, tasks, step="cutting", total_bytes=work.inputs["encode"].size)
+    cut = work.cluster.map(_cut, tasks, step="cutting", total_bytes=text.size)
     for task, blocks in zip(tasks, cut, strict=True):
         shards[task.split][task.name] = blocks
-    tokens = {split: sum(map(sum, shards[split].values())) for split in SPLITS}
-    return {"context": context_of(work.settings.model), "tokens": tokens, "shards": shards}
+    return Windows(shards=shards)
 
 
-def _tasks(work: Work, split: str) -> list[_Task]:
-    encoded, context = work.inputs["encode"], context_of(work.settings.model)
-    shards = [shard for shard in encoded.facts["shards"][split] if shard["sentences"]]
+def _tasks(work: Work, encoded: Built[Encoded], repeats: Built[Repeats], split: str) -> list[_Task]:
+    context = context_of(work.settings.model)
+    shards = [shard for shard in encoded.result.shards[split] if shard["sentences"]]
     starts = np.cumsum([0, *(shard["tokens"] for shard in shards)])
     files = [encoded.folder / shard["file"] for shard in shards]
     return [
@@ -50,7 +50,7 @@ def _tasks(work: Work, split: str) -> list[_Task]:
             context=context,
             text=files[index],
             earlier=files[np.searchsorted(starts[1:], starts[index] - context, "right") : index],
-            repeated=None if split == "train" else work.inputs["heldout"].folder / shard["file"],
+            repeated=None if split == "train" else repeats.folder / shard["file"],
         )
         for index, shard in enumerate(shards)
     ]

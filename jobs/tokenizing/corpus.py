@@ -12,6 +12,8 @@ from nnlm.corpus.holdout import holdout_share, sentence_splits
 from nnlm.corpus.manifest import PartInfo, read_manifest
 from nnlm.corpus.parts import Part
 from nnlm.store.location import Location
+from nnlm.store.record import Built
+from nnlm.store.results import Tokenized
 
 MEMORY_PER_TOKEN = 128  # Not what these stages take, but the most that those reading a shard do.
 
@@ -26,9 +28,8 @@ class PartGroup:
     holdout: float
 
     @classmethod
-    def all(cls, work: Work) -> list[Self]:
-        tokenized = work.inputs["tokenize"]
-        parts, tokens = read_manifest(tokenized), tokenized.facts["tokens"]
+    def all(cls, work: Work, tokenized: Built[Tokenized]) -> list[Self]:
+        parts, tokens = read_manifest(tokenized), tokenized.result.tokens
         share = holdout_share(work.settings.input, tokens)
         count = work.cluster.partitions(tokens * MEMORY_PER_TOKEN)
         groups = even_groups([part.tokens for part in parts], count)

@@ -10,6 +10,7 @@ from jobs.tokenizing.units import Unit
 from nnlm.corpus.records import Reject
 from nnlm.corpus.tally import EXAMPLES, Tally, describe_reject
 from nnlm.store.location import Location
+from nnlm.store.results import SkippedFile
 from nnlm.store.tables import part_name, read_arrow, write_parquet
 
 REJECTED = pa.schema(
@@ -25,7 +26,7 @@ SKIPPED = pa.schema({"source": "string", "reason": "string"})
 SKIPPED_IN_FACTS = 100
 
 
-def account_for_skipped(work: Work, skipped: dict[str, str]) -> list[dict[str, str]]:
+def account_for_skipped(work: Work, skipped: dict[str, str]) -> list[SkippedFile]:
     """Write the table, and return its first rows."""
     table = pa.table([list(skipped), list(skipped.values())], schema=SKIPPED)
     write_parquet(table, work.folder / "skipped" / part_name(0))

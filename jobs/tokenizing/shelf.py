@@ -4,7 +4,7 @@ from dataclasses import asdict
 from functools import partial
 from itertools import chain, islice
 
-from jobs.graph import STAGES
+from jobs.sources import CorpusSources
 from jobs.stage import Work
 from jobs.tokenizing.cutter import Orders, cut_pieces, cut_spill
 from jobs.tokenizing.units import Unit, pack, reuse, shelved_units
@@ -17,26 +17,26 @@ LEAST_PIECE_BYTES, MOST_PIECE_BYTES = 2 << 20, 12 << 20
 MEMORY_PER_PIECE_BYTE = 64
 
 
-def units_by_split(work: Work) -> tuple[dict[str, list[Unit]], int]:
+def units_by_split(work: Work, sources: CorpusSources) -> tuple[dict[str, list[Unit]], int]:
     """Also returns how many files had to be tokenized."""
     reading = Reading.from_settings(work.settings.input)
-    key = fingerprint([STAGES[work.stage].version, asdict(reading), asdict(work.sources.rules)])
-    piece_bytes = _piece_bytes(work)
-    orders = Orders(reading, work.sources.rules, work.folder.parent, work.scratch, piece_bytes)
-    shelved = shelved_units(work.shelf / key)
+    key = fingerprint([work.version, asdict(reading), asdict(sources.rules)])
+    piece_bytes = _piece_bytes(work, sources)
+    orders = Orders(reading, sources.rules, work.folder.parent, work.scratch, piece_bytes)
+    shelved = shelved_units(work.cache / key)
     units, packs = {}, []
-    for split, files in work.sources.files.items():
+    for split, files in sources.files.items():
         units[split], left = reuse(files, shelved)
         packs += [(split, files) for files in pack(left, piece_bytes)]
-    made = _cut_units(work, orders, f"{work.shelf.name}/{key}", [files for _, files in packs])
+    made = _cut_units(work, orders, f"{work.cache.name}/{key}", [files for _, files in packs])
     for (split, _), unit in zip(packs, made, strict=True):
         units[split].append(unit)
     return units, sum(len(files) for _, files in packs)
 
 
-def _piece_bytes(work: Work) -> int:
+def _piece_bytes(work: Work, sources: CorpusSources) -> int:
     """Small enough to fit a task's memory, and to give each core a piece."""
-    total = sum(file.text_bytes for files in work.sources.files.values() for file in files)
+    total = sum(file.text_bytes for files in sources.files.values() for file in files)
     to_share = max(-(-total // work.cluster.slots), LEAST_PIECE_BYTES)
     return min(to_share, MOST_PIECE_BYTES, work.cluster.task_bytes // MEMORY_PER_PIECE_BYTE)
 

@@ -11,7 +11,8 @@ import numpy as np
 from nnlm.arrays.spans import offsets_of
 from nnlm.corpus.parts import Part
 from nnlm.store.location import Location
-from nnlm.store.record import Record
+from nnlm.store.record import Built
+from nnlm.store.results import Tokenized
 
 MANIFEST_NAME = "manifest.json"
 
@@ -106,5 +107,5 @@ def write_manifest(parts: list[PartInfo], folder: Location) -> None:
     (folder / MANIFEST_NAME).write_bytes(json.dumps(list(map(vars, parts))).encode())
 
 
-def read_manifest(tokenized: Record) -> list[PartInfo]:
+def read_manifest(tokenized: Built[Tokenized]) -> list[PartInfo]:
     return [PartInfo.from_json(part) for part in (tokenized.folder / MANIFEST_NAME).read_json()]

@@ -10,7 +10,8 @@ import pyarrow as pa
 from nnlm.arrays.spans import offsets_of
 from nnlm.ids.special import BOS, EOS
 from nnlm.store.location import Location
-from nnlm.store.record import Record
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 
 
@@ -65,6 +66,6 @@ class Sentences:
         return cls(as_numpy(ids.values), as_numpy(ids.offsets), as_numpy(doc_ids), as_numpy(opens))
 
 
-def shard_files(encoded: Record, split: str = "train") -> list[Location]:
-    """The files of one split, in order, from the record of the `encode` stage."""
-    return [encoded.folder / shard["file"] for shard in encoded.facts["shards"][split]]
+def shard_files(encoded: Built[Encoded], split: str = "train") -> list[Location]:
+    """The files of one split, in order."""
+    return [encoded.folder / shard["file"] for shard in encoded.result.shards[split]]

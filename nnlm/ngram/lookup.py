@@ -7,15 +7,16 @@ import numpy as np
 from nnlm.ngram.index import SLOT, NgramScorer, fill_index, slots_for
 from nnlm.ngram.model_tables import ModelRows, model_parts
 from nnlm.store.cache import cached_file
-from nnlm.store.record import Record
+from nnlm.store.record import Built
+from nnlm.store.results import NgramModel
 
 INDEX_VERSION = 1
 KEPT_INDEXES = 2
 
 
-def open_scorer(model: Record) -> NgramScorer:
+def open_scorer(model: Built[NgramModel]) -> NgramScorer:
     """The first query on a machine builds the index, a file at a time. Later ones just map it."""
-    (size, *longer), order = model.facts["rows"], model.facts["order"]
+    (size, *longer), order = model.result.rows, model.result.order
 
     def write_index(path: Path) -> None:
         with path.open("wb") as file:  # Written out, or a full disk would show as a crash.

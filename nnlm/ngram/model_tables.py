@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from nnlm.counts.ngram_tables import ngram_file, word_columns, write_ngram_table
 from nnlm.store.location import Location
-from nnlm.store.record import Record
+from nnlm.store.record import Built
+from nnlm.store.results import NgramModel
 from nnlm.store.tables import as_numpy, read_parquet
 
 
@@ -21,9 +22,9 @@ class ModelPart(NamedTuple):
     """The length of all its words together, which tells where its ARPA text will stand."""
 
 
-def model_parts(model: Record) -> list[ModelPart]:
-    """From the record of the `ngram_lm` stage, lowest order first."""
-    return sorted(ModelPart(*part) for part in model.facts["parts"])
+def model_parts(model: Built[NgramModel]) -> list[ModelPart]:
+    """Lowest order first."""
+    return sorted(ModelPart(*part) for part in model.result.parts)
 
 
 class ModelRows(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 from nnlm.arrays.ranking import highest
 from nnlm.errors import NnlmError
 from nnlm.queries.tables import Tables
+from nnlm.store.results import Cooccurrences, NgramCounts
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 
@@ -30,12 +31,12 @@ class CountQueries(Tables):
         ]
         if len(ids) == 1:
             return int(self.vocabulary.counts[ids[0]])
-        counted = self.record("ngrams")
-        if not 1 <= len(ids) <= (highest := len(counted.facts["rows"])):
+        counted = self.stages.need(NgramCounts)
+        if not 1 <= len(ids) <= (highest := len(counted.result.rows)):
             raise NnlmError(
                 f"This run counted 1 to {highest} tokens in a row (ngram.order), not {len(ids)}."
             )
-        task = Ranges(counted.facts["ranges"], len(self.vocabulary)).task_holding(ids)
+        task = Ranges(counted.result.ranges, len(self.vocabulary)).task_holding(ids)
         table = read_parquet(
             ngram_file(counted.folder, len(ids), task), [*word_columns(len(ids)), "count"]
         )
@@ -45,8 +46,8 @@ class CountQueries(Tables):
 
     def cooccurrences(self, word: str, k: int | None = 10) -> list[Neighbour]:
         """The words that stand near `word` most, or all of them if k is None."""
-        matrix, row = self.record("cooccur"), self.vocabulary.id(word)
-        file = matrix.folder / part_name(bisect_right(matrix.facts["row_starts"], row) - 1)
+        matrix, row = self.stages.need(Cooccurrences), self.vocabulary.id(word)
+        file = matrix.folder / part_name(bisect_right(matrix.result.row_starts, row) - 1)
         rows, columns, weights = map(as_numpy, read_parquet(file).columns)
         cells = slice(*np.searchsorted(rows, np.array([row, row + 1], rows.dtype)))
         columns, weights = columns[cells], weights[cells]

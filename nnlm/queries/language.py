@@ -17,6 +17,7 @@ from nnlm.ids.sentences import Sentences
 from nnlm.ids.special import BOS, LONGEST_CONTEXT, UNK
 from nnlm.language.scoring import DEFAULT_MIX_WEIGHT, MODELS, MixScorer, Perplexity, Scorer
 from nnlm.queries.tables import Tables
+from nnlm.store.results import Evaluation, NeuralModel, NgramModel
 from nnlm.store.tables import as_numpy
 
 LINES_PER_BATCH = 100_000
@@ -76,26 +77,27 @@ class LanguageQueries(Tables):
     def scorer(self, model: str | None = None) -> Scorer:
         """By default the best model that the run has."""
         if model is None:
-            model = "ngram" if not self.has("train") else "mix" if self.has("ngram_lm") else "nnlm"
+            ngram, neural = self.stages.find(NgramModel), self.stages.find(NeuralModel)
+            model = "ngram" if not neural else "mix" if ngram else "nnlm"
         if model not in MODELS:
             raise NnlmError(f"There is no model {model!r}. Choose one of {', '.join(MODELS)}.")
         if model != "mix":
             return self._ngram if model == "ngram" else self._neural
-        fitted = self.record("evaluate").facts if self.has("evaluate") else {}
-        return MixScorer(self._ngram, self._neural, fitted.get("mix_weight") or DEFAULT_MIX_WEIGHT)
+        fitted = (measured := self.stages.find(Evaluation)) and measured.result.mix_weight
+        return MixScorer(self._ngram, self._neural, fitted or DEFAULT_MIX_WEIGHT)
 
     @cached_property
     def _ngram(self) -> Scorer:
         from nnlm.ngram.lookup import open_scorer
 
-        return open_scorer(self.record("ngram_lm"))
+        return open_scorer(self.stages.need(NgramModel))
 
     @cached_property
     def _neural(self) -> Scorer:
-        record = self.record("train")
+        model = self.stages.need(NeuralModel)
         from nnlm.neural.scoring import NeuralScorer
 
-        return NeuralScorer(record.folder)
+        return NeuralScorer(model.folder)
 
 
 class _Score:

@@ -10,10 +10,11 @@ import numpy as np
 from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
 from nnlm.queries.tables import Tables
+from nnlm.store.results import Evaluation, VectorScore
 from nnlm.store.tables import as_numpy
-from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
+from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 from nnlm.vectors.characters import rank_characters
-from nnlm.vectors.evaluation import Score, evaluate_files
+from nnlm.vectors.evaluation import evaluate_files
 from nnlm.vectors.space import ANALOGY_METHODS, Space
 
 if TYPE_CHECKING:
@@ -29,8 +30,7 @@ class VectorQueries(Tables):
         """A read-only float32 array with a row for each id."""
         kind = self._kind(vectors)
         if kind not in self._arrays:
-            folder = self.record(STAGE_OF_VECTORS[kind]).folder
-            self._arrays[kind] = read_array(folder / VECTORS_FILE)
+            self._arrays[kind] = read_vectors(self.stages.need(STAGE_OF_VECTORS[kind]))
         return self._arrays[kind]
 
     def vector(self, word: str, vectors: str | None = None) -> np.ndarray:
@@ -99,19 +99,19 @@ class VectorQueries(Tables):
         *,
         similarity: File | Sequence[File] = (),
         analogy: File | Sequence[File] = (),
-    ) -> list[Score]:
+    ) -> list[VectorScore]:
         """A score for each file. Without files, the scores on those that the settings named."""
         if similarity or analogy:
             files = _paths(similarity), _paths(analogy)
             return evaluate_files(self.vectors(vectors), self.vocabulary, *files)
-        measured = self.record("evaluate").facts["vectors"] if self.has("evaluate") else {}
-        if scores := measured.get(self._kind(vectors)):
+        measured = self.stages.find(Evaluation)
+        if measured and (scores := measured.result.vectors.get(self._kind(vectors))):
             return scores
         raise NnlmError("There is nothing to score on. Name a --similarity or an --analogy file.")
 
     def _kind(self, vectors: str | None) -> str:
         if vectors is None:
-            vectors = next((k for k, stage in STAGE_OF_VECTORS.items() if self.has(stage)), None)
+            vectors = next((k for k, of in STAGE_OF_VECTORS.items() if self.stages.find(of)), None)
             if vectors is None:
                 raise NnlmError("This run has no vectors. Run it again with `--only svd`.")
         if vectors not in STAGE_OF_VECTORS:

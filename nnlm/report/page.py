@@ -1,6 +1,5 @@
 """The report: one page without scripts or links to anything else, made from a run's stages."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import jinja2
@@ -11,27 +10,39 @@ from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.report.samples import heat_map, neighbourhoods, telling_words
-from nnlm.store.record import Record
-from nnlm.vectors.arrays import STAGE_OF_VECTORS, VECTORS_FILE, read_array
+from nnlm.store.record import Builds, Built
+from nnlm.store.results import (
+    Cooccurrences,
+    Evaluation,
+    NeuralModel,
+    NgramCounts,
+    Tokenized,
+    TopNgram,
+    Vocab,
+)
+from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 
 TOP_NGRAMS = 12
 
 
-def render_report(stages: Mapping[str, Record]) -> str:
-    """Needs `tokenize` and `vocab`, and shows whichever other stages there are."""
-    vocabulary = Vocabulary.read(stages["vocab"].folder)
+def render_report(stages: Builds) -> str:
+    """Needs the stages up to `evaluate`, and shows whichever others there are."""
+    vocab, pairs, neural = stages.need(Vocab), stages.find(Cooccurrences), stages.find(NeuralModel)
+    vocabulary = Vocabulary.read(vocab.folder)
     words = telling_words(vocabulary)
     content: dict[str, Any] = {
         "stages": stages,
-        "facts": {name: record.facts for name, record in stages.items()},
-        "word_charts": _word_charts(vocabulary, stages["vocab"].facts["tokens"]),
-        "top_ngrams": _top_ngrams(vocabulary, stages.get("ngrams")),
-        "heat": "cooccur" in stages and heat_map(stages["cooccur"], vocabulary, words),
-        "loss_charts": _loss_charts(stages["train"]) if "train" in stages else [],
+        "read": stages.need(Tokenized).result,
+        "vocab": vocab.result,
+        "measured": stages.need(Evaluation).result,
+        "word_charts": _word_charts(vocabulary, vocab.result.tokens),
+        "top_ngrams": _top_ngrams(vocabulary, stages.find(NgramCounts)),
+        "heat": pairs and heat_map(pairs, vocabulary, words),
+        "loss_charts": _loss_charts(neural) if neural else [],
         "spaces": {
-            kind: neighbourhoods(read_array(stages[stage].folder / VECTORS_FILE), vocabulary, words)
+            kind: neighbourhoods(read_vectors(model), vocabulary, words)
             for kind, stage in STAGE_OF_VECTORS.items()
-            if stage in stages
+            if (model := stages.find(stage))
         },
     }
     return _environment().get_template("report.html").render(content)
@@ -60,7 +71,7 @@ def _word_charts(vocabulary: Vocabulary, tokens: int) -> list[Chart | None]:
     ]
 
 
-def _loss_charts(train: Record) -> list[Chart | None]:
+def _loss_charts(train: Built[NeuralModel]) -> list[Chart | None]:
     curve = read_curve(train.folder)
     titles = {"train_loss": "Training loss", "valid_perplexity": "Validation perplexity"}
     return [
@@ -68,11 +79,13 @@ def _loss_charts(train: Record) -> list[Chart | None]:
     ]
 
 
-def _top_ngrams(vocabulary: Vocabulary, ngrams: Record | None) -> dict[int, list[tuple[str, int]]]:
+def _top_ngrams(
+    vocabulary: Vocabulary, ngrams: Built[NgramCounts] | None
+) -> dict[int, list[tuple[str, int]]]:
     """By order: the text and count of the commonest that have no unknown word."""
     words = FIRST_WORD + np.argsort(-vocabulary.counts[FIRST_WORD:], kind="stable")[:TOP_NGRAMS]
-    unigrams = [{"ids": [word], "count": vocabulary.counts[word]} for word in words]
-    orders = {**(ngrams.facts["top"] if ngrams else {}), "1": unigrams}
+    unigrams = [TopNgram(ids=[word], count=vocabulary.counts[word]) for word in words]
+    orders = {**(ngrams.result.top if ngrams else {}), "1": unigrams}
     return {
         int(order): [
             (" ".join(vocabulary.tokens.take(row["ids"]).to_pylist()), row["count"])

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.report.word_map import WordMap, word_map
-from nnlm.store.record import Record
+from nnlm.store.record import Built
+from nnlm.store.results import Cooccurrences
 from nnlm.store.tables import as_numpy, part_name
 from nnlm.vectors.space import Space
 
@@ -42,7 +43,7 @@ def telling_words(vocabulary: Vocabulary) -> np.ndarray:
     return ids
 
 
-def heat_map(cooccur: Record, vocabulary: Vocabulary, words: np.ndarray) -> HeatMap:
+def heat_map(cooccur: Built[Cooccurrences], vocabulary: Vocabulary, words: np.ndarray) -> HeatMap:
     words = words[:HEAT_MAP_WORDS]
     places = np.full(len(vocabulary), -1)
     places[words] = np.arange(len(words))
@@ -55,9 +56,9 @@ def heat_map(cooccur: Record, vocabulary: Vocabulary, words: np.ndarray) -> Heat
     return HeatMap(vocabulary.tokens.take(words).to_pylist(), cells)
 
 
-def _cells_around(cooccur: Record, words: np.ndarray) -> Iterator[list[np.ndarray]]:
+def _cells_around(cooccur: Built[Cooccurrences], words: np.ndarray) -> Iterator[list[np.ndarray]]:
     """Batches of cells that include these words' rows, which is little of the table."""
-    for part in np.unique(np.searchsorted(cooccur.facts["row_starts"], words, "right") - 1):
+    for part in np.unique(np.searchsorted(cooccur.result.row_starts, words, "right") - 1):
         with (cooccur.folder / part_name(part)).open() as source:
             for batch in pq.ParquetFile(source).iter_batches(columns=["row", "col", "weight"]):
                 if batch["row"][0].as_py() > words.max():

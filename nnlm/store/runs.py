@@ -10,7 +10,7 @@ from typing import Any
 from nnlm.errors import NnlmError
 from nnlm.store import layout
 from nnlm.store.location import Location
-from nnlm.store.record import Record
+from nnlm.store.record import Builds, Record
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class PublishedRun:
     folder: Location
     settings: dict[str, Any]
     """By dotted key."""
-    stages: dict[str, Record]
+    stages: Builds
     """Without their recipes, which stay in the stages' own records."""
     builds: dict[str, str]
     """The name of each stage's folder under `stages/`."""
@@ -94,7 +94,7 @@ def set_latest(run: PublishedRun) -> None:
 def read_run(folder: Location) -> PublishedRun:
     run = (folder / layout.RUN_NAME).read_json()
     check_format(run["format"], folder)
-    stages = {}
+    stages = Builds()
     for stage, entry in run["stages"].items():
         build = folder.parent.parent / layout.STAGES / stage / entry["build"]
         # Through its link, so that a copy of the run's folder alone opens too.

@@ -112,20 +112,25 @@ class Store:
         return self.stage_folder(stage) / (layout.SCRATCH_PREFIX + fingerprint(recipe))
 
     def commit(
-        self, folder: Location, recipe: dict[str, Any], facts: Facts, seconds: float
+        self,
+        folder: Location,
+        recipe: dict[str, Any],
+        facts: Facts,
+        digest: str,
+        shelved: dict[str, int],
+        seconds: float,
     ) -> Record:
         files = folder.file_sizes()
         for name in [name for name in files if UNFINISHED_PREFIX in name]:  # Of a killed task.
             (folder / name).remove()
             del files[name]
-        facts = json.loads(json.dumps(facts))
         record = Record(
             folder=folder,
             stage=folder.parent.name,
             recipe=recipe,
-            digest=facts.pop("digest", None) or fingerprint(recipe),
-            shelved=facts.pop("shelved", {}),
-            facts=facts,
+            digest=digest,
+            shelved=shelved,
+            facts=json.loads(json.dumps(facts)),
             files=files,
             seconds=round(seconds, 3),
             finished=datetime.now(UTC).isoformat(),

@@ -4,10 +4,16 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.store.location import Location
+from nnlm.store.record import Built
+from nnlm.store.results import NeuralModel, Svd
 
 VECTORS_FILE = "vectors.npy"
-STAGE_OF_VECTORS = {"nnlm": "train", "svd": "svd"}
+STAGE_OF_VECTORS: dict[str, type[NeuralModel | Svd]] = {"nnlm": NeuralModel, "svd": Svd}
 """The stage whose folder holds each kind of vectors, the preferred kind first."""
+
+
+def read_vectors(model: Built[NeuralModel | Svd]) -> np.ndarray:
+    return read_array(model.folder / VECTORS_FILE)
 
 
 def write_array(array: np.ndarray, file: Location) -> None:

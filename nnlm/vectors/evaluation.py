@@ -5,16 +5,15 @@ A question with a word outside the vocabulary is left out, and shows in the cove
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
+from nnlm.store.results import VectorScore
 from nnlm.vectors.questions import read_analogies, read_pairs
 from nnlm.vectors.space import Space, cos_add, cos_mul
 
-Score = dict[str, Any]
 Spellings = dict[str, list[int]]
 """The ids of all spellings of a word, by its upper case."""
 
@@ -23,12 +22,7 @@ WORDS_PER_BATCH = 128
 
 def evaluate_files(
     vectors: np.ndarray, vocabulary: Vocabulary, similarity: Sequence[str], analogy: Sequence[str]
-) -> list[Score]:
-    """For each file: `file`, `kind`, `score`, `covered`, `total` and `skipped_lines`.
-
-    `score` is Spearman's correlation or the 3CosAdd accuracy, and None if too little is covered.
-    Analogies also have `score_mul`, the 3CosMul accuracy.
-    """
+) -> list[VectorScore]:
     if not similarity and not analogy:
         return []
     space = Space(vectors)
@@ -41,7 +35,7 @@ def evaluate_files(
     ]
 
 
-def _score_similarity(file: str, space: Space, spellings: Spellings) -> Score:
+def _score_similarity(file: str, space: Space, spellings: Spellings) -> VectorScore:
     pairs, skipped = read_pairs(file)
     cosines, ratings = [], []
     for words, rating in pairs:
@@ -58,7 +52,7 @@ def _score_similarity(file: str, space: Space, spellings: Spellings) -> Score:
     }
 
 
-def _score_analogies(file: str, space: Space, spellings: Spellings) -> Score:
+def _score_analogies(file: str, space: Space, spellings: Spellings) -> VectorScore:
     analogies, skipped = read_analogies(file)
     covered = [found for words in analogies if (found := _look_up(words, spellings))]
     right = dict.fromkeys((cos_add, cos_mul), 0)

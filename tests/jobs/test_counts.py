@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nnlm
+from nnlm.store.results import NgramCounts
 from tests import references
 
 SENTENCES = references.zipf_sentences(1, sentences=500, words=400)
@@ -50,7 +51,7 @@ def test_ngrams(run):
 
 
 def test_partitions_are_as_asked(run):
-    files = len(list((run.record("ngrams").folder / "order=4").children()))
+    files = len(list((run.stages["ngrams"].folder / "order=4").children()))
     assert files == 1 if run.settings["spark.partitions"] == 1 else files >= 7
 
 
@@ -73,13 +74,13 @@ def test_word_document_matrix(run):
 def test_spark_reads_the_tables_as_they_are(run, cluster):
     from pyspark.sql import SparkSession
 
-    ngrams = SparkSession(cluster.context).read.parquet(str(run.record("ngrams").folder))
+    ngrams = SparkSession(cluster.context).read.parquet(str(run.stages["ngrams"].folder))
     found = ngrams.select("order", "count", "w1", "w4").collect()
     assert Counter(map(tuple, found)) == Counter(rows(run, "ngrams", "order", "count", "w1", "w4"))
 
 
 def test_glove_files(run):
-    folder = run.record("glove").folder
+    folder = run.stages["glove"].folder
     words = [line.split(" ") for line in (folder / "vocab.txt").read_bytes().decode().splitlines()]
     assert words == [
         [token, str(count)] for token, count in rows(run, "vocab", "token", "count")[3:]
@@ -130,4 +131,4 @@ def test_a_capped_vocabulary_keeps_the_commonest_words(build):
 def test_sentences_of_one_word_have_no_neighbours(build):
     run = build("甲\n乙\n", "cooccur,arpa", ngram__order=5, **WHOLE)
     assert run.matrix("cooccur").nnz == 0
-    assert run.record("ngrams").facts["rows"] == [4, 4, 2, 0, 0]
+    assert run.stages.need(NgramCounts).result.rows == [4, 4, 2, 0, 0]

@@ -16,6 +16,7 @@ import pytest
 import nnlm
 from nnlm.corpus.manifest import read_manifest
 from nnlm.errors import NnlmError
+from nnlm.store.results import Tokenized
 from tests.nnlm.corpus.samples import (
     COMPRESSORS,
     TRADITIONAL,
@@ -40,7 +41,7 @@ def padded(lines):
 
 
 def facts(run):
-    return run.record("tokenize").facts
+    return run.stages.need(Tokenized).result
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +78,8 @@ def test_a_folder_that_mixes_everything_gives_the_clean_vocabulary(build, clean,
     assert [row[:3] for row in rows(run, "rejected")] == [
         (str(folder / "新闻[1].txt"), 101, "bad encoding")
     ]
-    assert facts(run)["dropped"] == {"empty": 99, "bad encoding": 1}
-    assert (facts(run)["files"], facts(run)["records_read"]) == (15, len(LINES) + 100)
+    assert facts(run).dropped == {"empty": 99, "bad encoding": 1}
+    assert (facts(run).files, facts(run).records_read) == (15, len(LINES) + 100)
     assert not build(folder, "vocab", out=folder / "输出 50%,[a]:b").outcome.built
 
 
@@ -93,7 +94,7 @@ def test_every_layout_is_spread_over_tasks_and_gives_the_same(build, clean, tmp_
         save(tmp_path / name, gzip.compress(data) if name.endswith(".gz") else data)
     run = build(tmp_path / name, "vocab", spark__task_memory_mb=1)
     assert rows(run, "vocab") == rows(clean, "vocab")
-    assert len(read_manifest(run.record("tokenize"))) >= 3
+    assert len(read_manifest(run.stages.need(Tokenized))) >= 3
     for (doc_id, _, line, split), expected in zip(
         rows(run, "documents"), rows(clean, "documents"), strict=True
     ):
@@ -126,8 +127,8 @@ def test_bad_records_are_listed_by_file_and_line(build, tmp_path):
     expected = [("a.jsonl", line, reason) for line, (_, reason) in bad.items()]
     listed = [(Path(source).name, line, why) for source, line, why, *_ in rows(run, "rejected")]
     assert listed == [*expected, ("b.txt.gz", 2, "truncated file")]
-    assert facts(run)["dropped"] == Counter(reason for *_, reason in listed)
-    assert (facts(run)["records_read"], facts(run)["records_kept"]) == (1502, 1497)
+    assert facts(run).dropped == Counter(reason for *_, reason in listed)
+    assert (facts(run).records_read, facts(run).records_kept) == (1502, 1497)
     assert not {"half", "北京"} & set(run.vocabulary.tokens.to_pylist())
 
 
@@ -138,7 +139,7 @@ def test_nothing_of_a_corrupt_file_is_used(build, clean, tmp_path):
     save(tmp_path / "b.txt.gz", bytes(data))
     run = build(tmp_path, "vocab", input__error_budget=0.1, spark__task_memory_mb=4)
     assert rows(run, "vocab") == rows(clean, "vocab")
-    assert facts(run)["dropped"] == {"bad encoding": 1, "corrupt file": len(data) // 1024 - 1}
+    assert facts(run).dropped == {"bad encoding": 1, "corrupt file": len(data) // 1024 - 1}
 
 
 def test_past_the_budget_nothing_is_published(build, tmp_path):
@@ -149,7 +150,7 @@ def test_past_the_budget_nothing_is_published(build, tmp_path):
         build(tmp_path / "in", "vocab", out=tmp_path / "out")
     assert nnlm.load(tmp_path / "out").published.folder == before.published.folder
     run = build(tmp_path / "in", "vocab", out=tmp_path / "out", input__error_budget=0.25)
-    assert facts(run)["dropped"] == {"bad encoding": 50}
+    assert facts(run).dropped == {"bad encoding": 50}
 
 
 @pytest.mark.parametrize(
@@ -205,12 +206,12 @@ def test_only_changed_files_are_tokenized_and_tables_equal_a_rebuild(build, tmp_
     for number in range(4):
         save(tmp_path / f"in/{2 * number}.txt", as_text(lines_of(150, number)))
         save(tmp_path / f"in/{2 * number}-small.txt", as_text(lines_of(9, 10 + number)))
-    assert facts(run("out"))["files_tokenized"] == 8
+    assert facts(run("out")).files_tokenized == 8
     save(tmp_path / "in/3-small.txt", as_text(lines_of(9, 20)))
     save(tmp_path / "in/4.txt", as_text(lines_of(150, 21)))
     (tmp_path / "in/0.txt").unlink()
     grown, rebuilt = run("out"), run("rebuilt")
-    assert facts(grown)["files_tokenized"] == 2
+    assert facts(grown).files_tokenized == 2
     for table in ("documents", "vocab", "ngrams", "termdoc"):
         assert Counter(map(repr, grown.table(table).to_table().to_pylist())) == Counter(
             map(repr, rebuilt.table(table).to_table().to_pylist())

@@ -10,6 +10,7 @@ import nnlm
 from nnlm.corpus.holdout import SPLITS
 from nnlm.errors import NnlmError
 from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.store.results import Encoded
 from tests.jobs.test_input import TINY_PIECES, facts, padded, rows
 from tests.nnlm.corpus.samples import as_text, lines_of, save
 
@@ -18,7 +19,7 @@ BY_FILE = {"input__document": "file", "vocab__min_count": 1}
 
 
 def encoded(run, split):
-    shards = shard_files(run.record("encode"), split)
+    shards = shard_files(run.stages.need(Encoded), split)
     return Sentences.concatenate([Sentences.read(shard) for shard in shards])
 
 
@@ -55,7 +56,7 @@ def test_three_novels_each_lend_a_fair_share(whole):
 
 def test_a_document_in_several_parts_is_still_one(build, novels, whole):
     split = build(novels, "termdoc", input__holdout=0.1, spark__task_memory_mb=1, **BY_FILE)
-    assert len(shard_files(split.record("encode"))) > len(NOVELS)
+    assert len(shard_files(split.stages.need(Encoded))) > len(NOVELS)
     for table in ("documents", "vocab", "termdoc"):
         assert rows(split, table) == rows(whole, table)
     assert max(doc_count for *_, doc_count in rows(split, "vocab")) == 3
@@ -99,7 +100,7 @@ def test_the_first_of_equal_documents_stays(build, tmp_path, pieces):
     assert counts(run) == counts_of([*NOVELS[0], NOVELS[0][0] + "完"])
     places = [(doc_id, source[-5:], line) for doc_id, source, line, _ in rows(run, "documents")]
     assert places == [*((at, "a.txt", at + 1) for at in range(1000)), (1000, "c.txt", 2)]
-    assert (facts(run)["records_kept"], facts(run)["dropped"]) == (1001, {"duplicate": 1301})
+    assert (facts(run).records_kept, facts(run).dropped) == (1001, {"duplicate": 1301})
 
 
 def test_files_are_compared_whole_however_they_are_split(build, tmp_path):
@@ -108,7 +109,7 @@ def test_files_are_compared_whole_however_they_are_split(build, tmp_path):
     save(tmp_path / "other-end.txt", as_text(NOVELS[0])[:-2] + "完\n")
     run = build(tmp_path, "vocab", input__dedup=True, input__holdout=0, **TINY_PIECES, **BY_FILE)
     assert counts(run) == counts_of([*NOVELS[0], as_text(NOVELS[0])[:-2] + "完"])
-    assert (facts(run)["documents"], facts(run)["dropped"]) == (2, {"duplicate": 1000})
+    assert (facts(run).documents, facts(run).dropped) == (2, {"duplicate": 1000})
 
 
 def test_the_first_of_equal_sentences_stays(build):
@@ -117,4 +118,4 @@ def test_the_first_of_equal_sentences_stays(build):
     assert counts(run) == {"。": 3, "北京": 1, "上海": 1, "天津": 1}
     assert [line for _, _, line, _ in rows(run, "documents")] == [1, 3]
     assert np.diff(run.matrix("termdoc").tocsc().indptr).tolist() == [3, 2]
-    assert (facts(run)["duplicate_sentences"], facts(run)["dropped"]) == (3, {"duplicate": 1})
+    assert (facts(run).duplicate_sentences, facts(run).dropped) == (3, {"duplicate": 1})

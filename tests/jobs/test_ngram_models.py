@@ -4,6 +4,7 @@ import kenlm
 import pytest
 
 import nnlm
+from nnlm.store.results import Evaluation, NgramModel
 from tests import references
 
 SENTENCES = references.zipf_sentences(2, sentences=600, words=300)
@@ -87,7 +88,7 @@ def test_scores_follow_the_chain_rule(models, name):
 @pytest.mark.parametrize("name", ["bigrams", "order 6", "pruned", "rare words replaced", "add-one"])
 def test_kenlm_scores_the_arpa_file_as_we_do(models, name):
     run, lines = models[name], [" ".join(sentence) for sentence in UNSEEN]
-    peer = kenlm.Model(str(run.record("arpa").folder / "model.arpa"))
+    peer = kenlm.Model(str(run.stages["arpa"].folder / "model.arpa"))
     ours = [line["log10_prob"] for line in run.score(lines, per_line=True)["lines"]]
     assert ours == pytest.approx([peer.score(line) for line in lines], abs=1e-4)
 
@@ -100,13 +101,13 @@ def test_pruning_keeps_just_the_ngrams_above_each_threshold(models):
     kept = [
         sum(len(g) == n and c > t for g, c in counts.items()) for n, t in [(2, 1), (3, 2), (4, 2)]
     ]
-    assert run.record("ngram_lm").facts["rows"][1:] == kept
+    assert run.stages.need(NgramModel).result.rows[1:] == kept
     assert run.table("ngram_lm").count_rows() == len(run.vocabulary) + sum(kept)
 
 
 def test_the_model_does_not_depend_on_the_partitions(build, models):
     def lines(run):
-        return sorted((run.record("arpa").folder / "model.arpa").read_bytes().splitlines())
+        return sorted((run.stages["arpa"].folder / "model.arpa").read_bytes().splitlines())
 
     assert lines(build_model(build, SENTENCES, order=6)) == lines(models["order 6"])
 
@@ -114,10 +115,10 @@ def test_the_model_does_not_depend_on_the_partitions(build, models):
 def test_undefined_discounts_fall_back_and_are_recorded(build, models):
     three = [["我", "爱", "你"], ["我", "爱", "北京"], ["你", "好"]]
     run = build_model(build, three, order=3)
-    assert run.record("ngram_lm").facts["fallback_orders"] == [1, 2, 3]
+    assert run.stages.need(NgramModel).result.fallback_orders == [1, 2, 3]
     check_predictions(run, three, [[], ["我", "爱"], ["好", "他"]])
-    assert models["rare words replaced"].record("ngram_lm").facts["fallback_orders"] == [1]
-    assert models["bigrams"].record("ngram_lm").facts["fallback_orders"] == []
+    assert models["rare words replaced"].stages.need(NgramModel).result.fallback_orders == [1]
+    assert models["bigrams"].stages.need(NgramModel).result.fallback_orders == []
 
 
 def test_maximum_likelihood_gives_unseen_text_no_chance(models):
@@ -139,7 +140,7 @@ def test_held_out_text_is_scored_as_a_query_would_score_it(build, tmp_path):
         text__tokenizer="whitespace",
         ngram__order=4,
     )
-    measured = run.record("evaluate").facts["perplexity"]["test"]["ngram"]
+    measured = run.stages.need(Evaluation).result.perplexity["test"]["ngram"]
     asked = run.score_file(tmp_path / "test.txt")
     assert measured == pytest.approx({name: asked[name] for name in measured})
     assert measured["tokens"] == sum(map(len, UNSEEN)) + len(UNSEEN)
@@ -154,6 +155,6 @@ def test_held_out_sentences_that_training_has_seen_are_not_scored(build):
         line for line, split in zip(text.splitlines(), splits, strict=True) if split == "valid"
     ]
     tokens, repeated = sum(map(len, valid)), len("本文仅供参考。") * len(valid)
-    facts = run.record("evaluate").facts
-    assert facts["repeated_share"]["valid"] == pytest.approx(repeated / tokens)
-    assert facts["perplexity"]["valid"]["ngram"]["tokens"] == tokens - repeated + len(valid)
+    measured = run.stages.need(Evaluation).result
+    assert measured.repeated_share["valid"] == pytest.approx(repeated / tokens)
+    assert measured.perplexity["valid"]["ngram"]["tokens"] == tokens - repeated + len(valid)

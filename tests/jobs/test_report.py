@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from nnlm.store.results import Evaluation, Tokenized
+
 MARKUP = ["<script>document.title='hacked'</script>", '"><img/src=x/onerror=alert(1)>', "{{7*7}}"]
 TOKENIZED = {"text__tokenizer": "whitespace", "vocab__min_count": 1}
 
@@ -22,7 +24,7 @@ def show():
             page.requests, page.errors = [], []
             page.on("request", lambda request: page.requests.append(request.url))
             page.on("console", lambda message: page.errors.append(message.text))
-            page.goto(f"file://{run.record('report').folder}/index.html")
+            page.goto(f"file://{run.stages['report'].folder}/index.html")
             return page
 
         yield show
@@ -73,9 +75,9 @@ def test_corpus_text_stays_text(page):
 
 def test_it_shows_the_runs_own_figures(page, run):
     corpus = page.inner_text("#corpus")
-    assert f"{run.record('tokenize').facts['tokens']:,}" in corpus
+    assert f"{run.stages.need(Tokenized).result.tokens:,}" in corpus
     assert "language models are of the filtered text" in corpus
-    for result in run.record("evaluate").facts["perplexity"]["test"].values():
+    for result in run.stages.need(Evaluation).result.perplexity["test"].values():
         assert f"{result['perplexity']:,.1f}" in page.inner_text("#perplexity")
     assert page.locator(".chart polyline").count() == 4
     assert {"tokenize", "svd", "train"} <= set(page.inner_text("#times").split())

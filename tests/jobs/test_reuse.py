@@ -82,13 +82,13 @@ def test_a_deleted_output_file_is_built_again(rerun):
 
 def test_only_keeps_earlier_outputs_that_still_match(rerun):
     run = rerun("termdoc", ngram__order=2)
-    assert run.has("cooccur") and run.has("termdoc") and not run.has("arpa")
+    assert "cooccur" in run.stages and "termdoc" in run.stages and "arpa" not in run.stages
     assert list(run.outcome.left_out) == ["ngrams", "ngram_lm", "arpa"]
     assert nnlm.load(rerun.first.published.folder.path).count("我们 都 爱") == 1
 
 
 def test_a_failed_run_leaves_the_result_and_the_next_resumes(rerun, monkeypatch):
-    def fail(work):
+    def fail(work, *inputs):
         (work.folder / "half.parquet").write_bytes(b"half")
         raise nnlm.NnlmError("stopped")
 

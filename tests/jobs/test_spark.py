@@ -10,6 +10,7 @@ import pytest
 import nnlm
 from jobs.spark.cluster import LITTLE_BYTES
 from jobs.spark.java import class_archive_options
+from nnlm.store.results import Tokenized
 from tests.operations.processes import TOKENIZED, run_nnlm, write_corpus
 
 
@@ -33,7 +34,7 @@ def test_a_damaged_archive_does_not_stop_a_run(cluster, tmp_path):
     corpus = write_corpus(tmp_path / "corpus.txt")
     job = ["job", corpus, "-o", tmp_path / "out", "--only=vocab", TOKENIZED]
     run_nnlm(*job, env={"XDG_CACHE_HOME": cache})
-    assert nnlm.load(tmp_path / "out").record("tokenize").facts["records_kept"] == 3000
+    assert nnlm.load(tmp_path / "out").stages.need(Tokenized).result.records_kept == 3000
 
 
 def test_a_java_that_makes_no_archive_is_asked_once(tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ def weighted(counts, weighting, shift=0):
 
 
 def table(run, name):
-    return pq.read_table((run.record("svd").folder / name).path).to_pydict()
+    return pq.read_table((run.stages["svd"].folder / name).path).to_pydict()
 
 
 def factor(run, name, rows):
@@ -94,7 +94,7 @@ def test_spread_over_tasks_it_gives_the_same_vectors(reduce, monkeypatch, tmp_pa
     spread = reduce(out=tmp_path / "out", spark__partitions=3)
     assert any("multiplying" in step for step, *_ in spread.events.steps)
     np.testing.assert_allclose(spread.vectors(), alone.vectors(), atol=2e-3)
-    assert not any(name.startswith("blocks") for name in spread.record("svd").files)
+    assert not any(name.startswith("blocks") for name in spread.stages["svd"].files)
 
 
 def test_a_corpus_without_pairs_says_what_to_do(build):

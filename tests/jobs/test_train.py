@@ -12,6 +12,8 @@ from nnlm.ids.special import BOS, EOS
 from nnlm.neural.windows import list_row_groups, read_row_group
 from nnlm.settings import Settings
 from nnlm.store.location import Location
+from nnlm.store.record import Built
+from nnlm.store.results import Encoded
 from tests.nnlm.neural.toy import toy_stream
 
 TEXT = " ".join("\n" if word <= EOS else f"w{word}" for word in toy_stream(6000))
@@ -25,19 +27,17 @@ def test_context_reaches_back_through_short_shards(cluster, tmp_path):
         text = Sentences(np.int32(ids), np.array([0, len(ids)]), np.array([0]), opens)
         text.write(folder / f"{index}.arrow")
         shards.append({"file": f"{index}.arrow", "tokens": len(ids), "sentences": 1})
-    facts = {"shards": {"train": shards, "valid": []}}
-    encoded = SimpleNamespace(folder=folder, facts=facts, size=0)
+    encoded = Built(folder, Encoded(shards={"train": shards, "valid": []}), "", 0)
     work = SimpleNamespace(
-        inputs={"encode": encoded},
         settings=Settings.from_keys({"model.context": 7}),
         folder=folder / "windows",
         cluster=cluster,
     )
-    facts = windows.build(work)
-    ids, targets = read_row_group(list_row_groups(work.folder, facts["shards"]["train"])[-1])
+    written = windows.build(work, encoded, None).shards
+    ids, targets = read_row_group(list_row_groups(work.folder, written["train"])[-1])
     assert ids[0, :11].tolist() == [13, 14, EOS, 15, EOS, 16, EOS, 17, 18, EOS, BOS]
     assert ids[targets].tolist() == [17, 18, EOS]
-    assert facts["tokens"] == {"train": 13, "valid": 0}
+    assert (sum(map(sum, written["train"].values())), written["valid"]) == (13, {})
 
 
 def test_a_nightly_run_starts_from_its_own_last_model(build, tmp_path):

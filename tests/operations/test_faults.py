@@ -44,7 +44,7 @@ def test_tasks_that_fail_once_after_their_work_change_nothing(build, tmp_path, m
     assert (tmp_path / "failed").exists()
     assert table_digests(retried) == table_digests(clean)
     for stage in ("tokenize", "vocab", "ngrams", "cooccur"):
-        assert retried.record(stage).facts == clean.record(stage).facts
+        assert retried.stages[stage].facts == clean.stages[stage].facts
 
 
 def test_a_lost_jvm_may_pass_and_the_next_try_has_a_new_one(cluster):

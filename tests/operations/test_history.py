@@ -13,6 +13,7 @@ from jobs.operations.cleaning import clean
 from nnlm.errors import NnlmError
 from nnlm.store.history import open_output
 from nnlm.store.location import Location
+from nnlm.store.results import Evaluation
 from tests.operations.processes import write_corpus
 from tests.references import as_text
 
@@ -63,7 +64,7 @@ def test_the_gate_passes_growth_and_refuses_a_worse_model(night):
 
 def test_a_smaller_vocabulary_does_not_win(night):
     def own_perplexity(run):
-        return run.record("evaluate").facts["perplexity"]["test"]["ngram"]["perplexity"]
+        return run.stages.need(Evaluation).result.perplexity["test"]["ngram"]["perplexity"]
 
     large = night("ngram_lm,evaluate")
     with pytest.raises(NnlmError, match=r"Unknown words rose from 0.00% to") as refusal:
@@ -135,9 +136,9 @@ def test_cleaning_spares_kept_runs_and_the_users_files(anywhere):
     old = anywhere("vocab")
     write_corpus(anywhere.corpus / "1.txt", seed=2)
     expected = table_digests(anywhere("vocab"))
-    unit = oldest.record("tokenize").folder if not root.is_local else root / "stages/tokenize"
+    unit = oldest.stages["tokenize"].folder if not root.is_local else root / "stages/tokenize"
     folders = (root, root / "logs", root / "runs", root / "stages", unit, oldest.published.folder)
-    mine = [folder / "notes.txt" for folder in (*folders, oldest.record("vocab").folder)]
+    mine = [folder / "notes.txt" for folder in (*folders, oldest.stages["vocab"].folder)]
     if root.is_local:
         mine[-1] = root / "stages/vocab" / oldest.published.builds["vocab"] / "notes.txt"
     for file in mine:

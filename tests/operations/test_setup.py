@@ -3,11 +3,13 @@
 import json
 import os
 import subprocess
+from functools import partial
 
 import pytest
 
+from jobs.executors import check_executor, code_version
 from jobs.failures import explain_failure
-from jobs.spark.executors import checked, code_version
+from jobs.spark.tasks import checked
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 from nnlm.store.location import Location
@@ -55,7 +57,7 @@ def test_a_failed_write_leaves_an_object_as_it_was(bucket):
 def test_an_executor_refuses_another_version_and_an_output_that_it_cannot_see(tmp_path):
     for version, cause in (("0.0", "nnlm pack"), (code_version(), "does not see")):
         with pytest.raises(RuntimeError) as failure:
-            checked(version, Location.parse(tmp_path), iter([]))
+            checked(partial(check_executor, version, Location.parse(tmp_path)), [])
         error = explain_failure(str(failure.value), "a step")
         assert cause in str(error) and not isinstance(error, TransientError)
 

@@ -112,7 +112,7 @@ def test_a_schedule_fires_by_itself(ui, scheduled):
     assert run["auto_scheduled"] and ui.state(run)["type"] == "COMPLETED", scheduled.output
     assert scheduled.deployment["schedules"][0]["schedule"]["timezone"] == "Asia/Shanghai"
     assert scheduled.deployment["global_concurrency_limit"]["limit"] == 1
-    assert nnlm.load(scheduled.folder / "out").has("report")
+    assert "report" in nnlm.load(scheduled.folder / "out").stages
     assert (
         ui.get(f"/flow_runs/{run['id']}")["name"]
         == nnlm.load(scheduled.folder / "out").published.id

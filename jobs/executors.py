@@ -1,35 +1,27 @@
 """What an executor on another machine must have, checked before it runs a task."""
 
 import os
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import version
-from typing import TypeVar
 
-from jobs.spark.tasks import as_task
+from jobs.graph import STAGES
 from nnlm.errors import NnlmError
 from nnlm.store.layout import FORMAT_VERSION, MARKER_NAME
 from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 
-Row = TypeVar("Row")
-
 
 @cache
 def code_version() -> str:
     """Differs between two installations whose stages would give different results."""
-    from jobs.graph import STAGES
-
     stages = {name: stage.version for name, stage in STAGES.items()}
     return f"{version('nnlm')}+{fingerprint([FORMAT_VERSION, stages])[:8]}"
 
 
-def checked(driver_version: str, output: Location, rows: Iterator[Row]) -> Iterator[Row]:
-    with as_task():
-        require_version(driver_version)
-        # It would otherwise write its share of each table to a disk that nobody else reads.
-        require_visible(output / MARKER_NAME, output)
-    return rows
+def check_executor(driver_version: str, output: Location) -> None:
+    require_version(driver_version)
+    # It would otherwise write its share of each table to a disk that nobody else reads.
+    require_visible(output / MARKER_NAME, output)
 
 
 def require_version(driver_version: str) -> None:

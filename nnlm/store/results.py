@@ -1,0 +1,156 @@
+"""What each stage returns, for later stages and queries to read beside its files.
+
+Results are stored as JSON, so their fields hold only its types. A field that is added needs a
+default, which the results stored before then take.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, NotRequired, Self, TypedDict, dataclass_transform
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True, field_specifiers=(field,))
+@dataclass(frozen=True)
+class Result:
+    """Each subclass is a frozen dataclass, and names the stage that returns it."""
+
+    stage: ClassVar[str]
+
+    def __init_subclass__(cls, stage: str) -> None:
+        cls.stage = stage
+        dataclass(frozen=True, kw_only=True)(cls)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})
+
+
+class SkippedFile(TypedDict):
+    source: str
+    reason: str
+
+
+class Tokenized(Result, stage="tokenize"):
+    files: int
+    bytes: int
+    files_tokenized: int
+    """The others were in the cache."""
+    skipped: list[SkippedFile]
+    records_read: int
+    records_kept: int
+    dropped: dict[str, int]
+    rejected_examples: list[str]
+    documents: int
+    tokens: int
+    stopwords_removed: int
+    duplicate_sentences: int
+    entries_without_effect: list[str]
+
+
+class Vocab(Result, stage="vocab"):
+    size: int
+    types: int
+    tokens: int
+    unknown: int
+    sentences: int
+    min_count: int | None
+
+
+class Shard(TypedDict):
+    file: str
+    tokens: int
+    sentences: int
+    edge_documents: list[int]
+    """Its first and last, which other shards may share."""
+
+
+class Encoded(Result, stage="encode"):
+    shards: dict[str, list[Shard]]
+    """By split, in reading order."""
+
+
+class Repeats(Result, stage="heldout"):
+    repeated_share: dict[str, float]
+
+
+class TopNgram(TypedDict):
+    ids: list[int]
+    count: int
+
+
+class NgramCounts(Result, stage="ngrams"):
+    ranges: list[int]
+    rows: list[int]
+    counts_of_counts: list[list[int]]
+    top: dict[str, list[TopNgram]]
+    """By order."""
+
+
+class NgramModel(Result, stage="ngram_lm"):
+    order: int
+    rows: list[int]
+    discounts: list[list[float]]
+    fallback_orders: list[int]
+    parts: list[list[int]]
+    """The fields of each `ModelPart`."""
+
+
+class Cooccurrences(Result, stage="cooccur"):
+    rows_by_file: list[int]
+    row_starts: list[int]
+
+
+class TermCounts(Result, stage="termdoc"):
+    rows: int
+    documents: int
+
+
+class Svd(Result, stage="svd"):
+    cells: int
+    passes: int
+    singular_values: list[float]
+
+
+class Windows(Result, stage="windows"):
+    shards: dict[str, dict[str, list[int]]]
+    """By split and by file, the number of targets in each row group."""
+
+
+class NeuralModel(Result, stage="train"):
+    epochs: float
+    tokens: int
+    seconds: float
+    tokens_per_second: float
+    parameters: int
+    valid_perplexity: float | None
+    batch_size: int
+    precision: str
+    device: str
+    ranks: int
+    backend: str | None
+
+
+class TextScore(TypedDict):
+    perplexity: float | None
+    """None stands for infinity."""
+    perplexity_in_vocab: float | None
+    tokens: int
+    oov: int
+
+
+class VectorScore(TypedDict):
+    file: str
+    kind: Literal["similarity", "analogy"]
+    score: float | None
+    """Spearman's correlation or the 3CosAdd accuracy. None if too little is covered."""
+    score_mul: NotRequired[float | None]
+    covered: int
+    total: int
+    skipped_lines: list[int]
+
+
+class Evaluation(Result, stage="evaluate"):
+    perplexity: dict[str, dict[str, TextScore]]
+    """By split and by model."""
+    repeated_share: dict[str, float]
+    mix_weight: float | None
+    vectors: dict[str, list[VectorScore]]
