@@ -27,7 +27,7 @@ WIDE_DOT, WIDE_PERCENT, CURLY_APOSTROPHE, APOSTROPHE = map(ord, "．％’'")
 def normalized_chars(texts: pa.Array) -> np.ndarray:
     """What `decode` gives, normalised."""
     kinds = character_kinds()
-    chars, seen = _fold(decode(*string_buffers(texts)), kinds)
+    chars, seen = fold(decode(*string_buffers(texts)), kinds)
     if seen & NOT_NFC:
         composed = [unicodedata.normalize("NFC", text) for text in _strings(chars)]
         chars = decode(*string_buffers(pa.array(composed, pa.large_string())))
@@ -46,7 +46,7 @@ def _strings(chars: np.ndarray) -> list[str]:
 
 
 @kernel
-def _fold(chars: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, int]:
+def fold(chars: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, int]:
     """Fold in place. Also returns the kinds that were seen."""
     size = seen = 0
     for i in range(len(chars)):

@@ -1,4 +1,4 @@
-"""Strings in, tokens out: the order in which the text kernels run."""
+"""Strings in, tokens out."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,19 +14,25 @@ from nnlm.arrays.strings import string_buffers
 from nnlm.errors import NnlmError
 from nnlm.ids.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
 from nnlm.text import lexicon
-from nnlm.text.characters import FORMAT, SEGMENTED, SPACE, character_kinds
+from nnlm.text.characters import SEGMENTED, character_kinds
 from nnlm.text.normalize import normalize_words, normalized_chars
 from nnlm.text.rules import Entry, TextRules
-from nnlm.text.segment import segment
-from nnlm.text.sentences import mark_sentences
+from nnlm.text.steps import (
+    NORMALIZED,
+    PRETOKENIZED,
+    SEGMENTED_BY_JIEBA,
+    SPLIT_INTO_SENTENCES,
+    Steps,
+    cut_chars,
+)
 from nnlm.text.tokens import Tokens
-from nnlm.text.trie import build_trie
-from nnlm.text.utf8 import collect_tokens, decode
-from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
+from nnlm.text.trie import SLOT, build_trie
+from nnlm.text.utf8 import decode
 
 Texts: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str]
 # The kernels' arrays for this much text stay in the processor's cache.
 BATCH_BYTES = 1 << 17
+_NO_TRIE = np.zeros(0, SLOT)
 
 
 class Tokenizer:
@@ -42,23 +48,32 @@ class Tokenizer:
         self._pretokenized = rules.tokenizer == "whitespace"
         self._normalizes = rules.normalize and not self._pretokenized
         self._converter = _simplifier() if rules.simplify else None
-        self._terms: np.ndarray | None = None
-        if rules.tokenizer == "jieba":
-            self._load_dictionary()
+        is_jieba = rules.tokenizer == "jieba"
+        self.steps = Steps(
+            PRETOKENIZED * self._pretokenized
+            | NORMALIZED * self._normalizes
+            | SEGMENTED_BY_JIEBA * is_jieba
+            | SPLIT_INTO_SENTENCES * (rules.sentences and not self._pretokenized),
+            self._kinds,
+            *(self._dictionaries() if is_jieba else (_NO_TRIE, np.zeros((0, 0)), _NO_TRIE)),
+        )
         self._removed = self._words_to_remove()
 
     def cut(self, texts: Texts) -> pa.Array:
         """The tokens of each text, as an Arrow `list<string>`."""
         lists = []
-        for batch in self._batches(texts):
-            tokens = self._cut_batch(batch, sentences=False)
-            if self.rules.lowercase:
-                tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
-            if len(self._removed):
-                tokens = tokens.keep(self._stays(tokens.values))
+        for tokens in self.cut_batches(texts, sentences=False):
             offsets = tokens.record_token_offsets.astype(np.int32)
             lists.append(pa.ListArray.from_arrays(offsets, tokens.values.cast(pa.string())))
         return pa.concat_arrays(lists)
+
+    def cut_batches(self, texts: Texts, *, sentences: bool = True) -> Iterator[Tokens]:
+        """The tokens as strings, for some of the texts at a time."""
+        for batch in self._batches(texts):
+            tokens = self._cut_batch(batch, sentences=sentences)
+            if self.rules.lowercase:
+                tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
+            yield tokens.keep(self._stays(tokens.values)) if len(self._removed) else tokens
 
     def encode(self, texts: Texts) -> tuple[Tokens, int]:
         """Dictionary-encoded tokens, and how many stop words were taken out."""
@@ -81,23 +96,9 @@ class Tokenizer:
         return [words[i] for i in np.flatnonzero(np.diff(tokens.record_token_offsets) != 1)]
 
     def _cut_batch(self, texts: pa.Array, *, sentences: bool = True) -> Tokens:
-        kinds = self._kinds
         chars = normalized_chars(texts) if self._normalizes else decode(*string_buffers(texts))
-        marks = np.zeros(len(chars), np.uint8)
-        if self._pretokenized:
-            join_between_spaces(chars, marks, kinds)
-        if self._normalizes:
-            join_graphemes(chars, marks, kinds)
-        if self.rules.tokenizer == "jieba":
-            if self._normalizes:
-                join_words(chars, marks, kinds)
-            if self._terms is not None:
-                seal_terms(chars, marks, kinds, self._terms)
-            segment(chars, marks, kinds, self._trie, self._hmm, not self._normalizes)
-        if sentences and self.rules.sentences and not self._pretokenized:
-            mark_sentences(chars, marks, kinds)
-        separators = SPACE if self._pretokenized else SPACE | FORMAT
-        return Tokens(*collect_tokens(chars, marks, kinds, separators))
+        chosen = self.steps.chosen if sentences else self.steps.chosen & ~SPLIT_INTO_SENTENCES
+        return Tokens.of(cut_chars(chars, Steps(chosen, *self.steps[1:])))
 
     def _batches(self, texts: Texts) -> Iterator[pa.Array]:
         if isinstance(texts, str):
@@ -114,7 +115,7 @@ class Tokenizer:
                     batch = pa.array(self._simplified(batch.to_pylist()), pa.large_string())
                 yield batch
 
-    def _load_dictionary(self) -> None:
+    def _dictionaries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         spelled = self._spelled([entry.word for entry in self.rules.user_dict])
         entries, terms = [], []
         for word, (_, frequency) in zip(spelled, self.rules.user_dict, strict=True):
@@ -123,9 +124,8 @@ class Tokenizer:
                 entries.append(Entry(word, frequency))
             elif word and frequency != 0:
                 terms.append(word)
-        self._trie, self._hmm = lexicon.word_trie(entries), lexicon.hmm_table()
-        if terms:
-            self._terms = build_trie(terms, np.zeros(len(terms)))
+        sealed = build_trie(terms, np.zeros(len(terms))) if terms else _NO_TRIE
+        return lexicon.word_trie(entries), lexicon.hmm_table(), sealed
 
     def _words_to_remove(self) -> pa.Array:
         words = [

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.arrays.spans import kept_lengths, offsets_of
+from nnlm.arrays.strings import string_array, string_buffers
+from nnlm.text.utf8 import TokenBuffers
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,22 @@ class Tokens:
     """Where each record starts among the sentences."""
 
     @classmethod
+    def of(cls, buffers: TokenBuffers) -> Self:
+        return cls(string_array(buffers.data, buffers.offsets), *buffers[2:])
+
+    @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
         return cls(
             pa.chunked_array([batch.values for batch in batches]),
             offsets_of(np.concatenate([np.diff(batch.sentence_offsets) for batch in batches])),
             offsets_of(np.concatenate([np.diff(batch.record_offsets) for batch in batches])),
         )
+
+    @property
+    def buffers(self) -> TokenBuffers:
+        """Of values that are one array of strings."""
+        data, offsets = (buffer.copy() for buffer in string_buffers(self.values))
+        return TokenBuffers(data, offsets, self.sentence_offsets, self.record_offsets)
 
     @property
     def record_token_offsets(self) -> np.ndarray:

@@ -1,13 +1,22 @@
 """Between Arrow's UTF-8 buffers and the code points that the text kernels work on."""
 
+from typing import NamedTuple
+
 import numpy as np
-import pyarrow as pa
 
 from nnlm.arrays.compiled import inline, kernel
-from nnlm.arrays.strings import string_array
 from nnlm.text.characters import JOINED, LINE_END, OPENS_SENTENCE, PADDING, RECORD_END
 
 REPLACEMENT = 0xFFFD
+
+
+class TokenBuffers(NamedTuple):
+    """`Tokens` as kernels take them: UTF-8, and where each token starts in it."""
+
+    data: np.ndarray
+    offsets: np.ndarray
+    sentence_offsets: np.ndarray
+    record_offsets: np.ndarray
 
 
 @kernel
@@ -49,29 +58,12 @@ def _tail(data: np.ndarray, at: int) -> int:
     return _byte(data, at) & 63
 
 
+@kernel
 def collect_tokens(
     chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, separators: int
-) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """Spell out the marked tokens, leaving out characters of the `separators` kinds.
-
-    Also returns the offsets of sentences in tokens and of records in sentences.
-    """
-    data, places, opens, sentence_offsets, record_offsets = _spell(chars, marks, kinds, separators)
-    # numpy picks the token starts with vector instructions; a loop would stall on each one.
-    return (
-        string_array(data.copy(), places.take(np.flatnonzero(opens))),
-        sentence_offsets,
-        record_offsets,
-    )
-
-
-@kernel
-def _spell(
-    chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, separators: int
-) -> tuple[np.ndarray, ...]:
-    """`places` and `opens` tell where each character's bytes are, and whether a token starts."""
-    data = np.empty(4 * len(chars), np.uint8)
-    places, opens = np.empty(len(chars), np.int64), np.zeros(len(chars), np.bool_)
+) -> TokenBuffers:
+    """Spell out the marked tokens, leaving out characters of the `separators` kinds."""
+    data, offsets = np.empty(4 * len(chars), np.uint8), np.empty(len(chars), np.int64)
     sentence_offsets, record_offsets = (
         np.empty(len(chars), np.int64),
         np.empty(len(chars), np.int64),
@@ -90,12 +82,16 @@ def _spell(
         if not in_sentence:
             sentence_offsets[sentences] = tokens
             sentences, in_sentence = sentences + 1, True
-        places[i], opens[i] = size, mark & JOINED == 0
+        offsets[np.uint64(tokens)] = size  # It stays only if a token starts here.
         tokens += mark & JOINED == 0
         size = _encode(char, data, size)
-    places[-1], opens[-1], sentence_offsets[sentences] = size, True, tokens
-    offsets = sentence_offsets[: sentences + 1].copy(), record_offsets[: records + 1].copy()
-    return data[:size], places, opens, offsets[0], offsets[1]
+    offsets[tokens], sentence_offsets[sentences] = size, tokens
+    return TokenBuffers(
+        data[:size].copy(),
+        offsets[: tokens + 1].copy(),
+        sentence_offsets[: sentences + 1].copy(),
+        record_offsets[: records + 1].copy(),
+    )
 
 
 @inline
