@@ -1,9 +1,9 @@
 """`nnlm run`: the flow in this process, with Spark and Prefect's server starting side by side."""
 
-import logging
 import time
 from contextlib import ExitStack, closing, suppress
 
+from flows.prefect_internals import keep_prefect_off_the_terminal, send_queued_records
 from flows.servers import find_server, temporary_server, use_server
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Outcome, Pipeline
@@ -11,8 +11,6 @@ from nnlm.process.garbage import importing
 from nnlm.settings import Settings
 
 RECORD_SECONDS = 10
-# These do not pass their records on to the root logger, which holds the run's log.
-_SELF_WILLED_LOGGERS = ("prefect._internal", "uvicorn", "fastapi")
 
 
 def run_flow(settings: Settings) -> Outcome:
@@ -28,7 +26,7 @@ def run_flow(settings: Settings) -> Outcome:
             use_server(api_url)
             from flows.flow import build_opened
 
-        _keep_prefect_off_the_terminal()
+        keep_prefect_off_the_terminal()
         if server:
             server.wait_until_ready()
             stack.callback(_wait_until_recorded, pipeline.id)
@@ -40,25 +38,14 @@ def _wait_until_recorded(run_name: str) -> None:
     """Task states reach the database in the background, and a server that stops drops the rest."""
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterName
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
 
     deadline = time.monotonic() + RECORD_SECONDS
     this_run = FlowRunFilter(name=FlowRunFilterName(any_=[run_name]))
     with suppress(Exception), get_client(sync_client=True) as client:  # The work itself is safe.
-        for worker in (EventsWorker, APILogWorker):
-            worker.drain_all(timeout=RECORD_SECONDS)
+        send_queued_records(RECORD_SECONDS)
         while time.monotonic() < deadline:
             for task in client.read_task_runs(flow_run_filter=this_run):
                 is_last = task.name == "publish" or not (task.state and task.state.is_completed())
                 if is_last and task.state and task.state.is_final():
                     return
             time.sleep(0.1)
-
-
-def _keep_prefect_off_the_terminal() -> None:
-    for name in _SELF_WILLED_LOGGERS:
-        logger = logging.getLogger(name)
-        logger.handlers, logger.propagate = [], True
-    # Python prints a record that finds no handler, as after the run's log is closed.
-    logging.root.addHandler(logging.NullHandler())

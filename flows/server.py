@@ -12,16 +12,14 @@ import threading
 from typing import TYPE_CHECKING
 
 from flows.environment import LOOPBACK
+from flows.prefect_internals import keep_server_offline
 from nnlm.process.garbage import importing
 
 if TYPE_CHECKING:
     import uvicorn
 
 SHUTDOWN_SECONDS = 3
-SERVER_SETTINGS = {
-    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",  # Done below, under a lock.
-    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
-}
+SERVER_SETTINGS = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": ""}
 UI_SETTINGS = {
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -42,25 +40,14 @@ def _stop_with_parent() -> None:
     _running[0].should_exit = True
 
 
-async def _migrate() -> None:
-    from filelock import FileLock
-    from prefect.server.database import provide_database_interface
-    from prefect.settings import get_current_settings
-
-    with FileLock(get_current_settings().home / "nnlm-migration.lock"), _migrating:
-        await provide_database_interface().create_db()
-
-
 def _make_server(host: str, *, temporary: bool) -> "uvicorn.Server":
     import uvicorn
-    from prefect.server.api import collections
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
 
     from flows.guard import CONTENT_POLICY, SameOrigin
 
-    # Without an address to fetch these lists from, Prefect reads the copies that it ships.
-    collections.KNOWN_VIEWS.update(dict.fromkeys(collections.KNOWN_VIEWS, ""))
+    keep_server_offline()
     has_password = get_current_settings().server.api.auth_string is not None
     hosts = None if has_password else {host, LOOPBACK, "localhost"}
     config = uvicorn.Config(
@@ -76,10 +63,17 @@ def _make_server(host: str, *, temporary: bool) -> "uvicorn.Server":
 
 async def _serve(listener: socket.socket, *, temporary: bool) -> None:
     with importing():
+        from filelock import FileLock
+        from prefect.settings import get_current_settings
+
         server = _make_server(listener.getsockname()[0], temporary=temporary)
-        await _migrate()
-    _running.append(server)
-    await server.serve([listener])
+    # It migrates its database as it starts, which two servers must not do at once.
+    with FileLock(get_current_settings().home / "nnlm-migration.lock"), _migrating:
+        serving = asyncio.create_task(server.serve([listener]))
+        while not (server.started or serving.done()):
+            await asyncio.sleep(0.01)
+        _running.append(server)
+    await serving
     os._exit(0 if server.started else 1)
 
 

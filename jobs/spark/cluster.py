@@ -9,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from jobs.failures import explain_failure
 from jobs.spark import tasks
 from jobs.spark.java import check_java
-from jobs.spark.session import is_local, is_submitted, start_spark, stop_spark
+from jobs.spark.session import is_local, is_submitted, spark_application
 from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError
 from nnlm.process.progress import Progress, unwatched
@@ -46,27 +46,29 @@ class Cluster:
         self._log = log
         self._threads = ThreadPoolExecutor(2, "spark")
         self._starting: Future[SparkContext] | None = None
+        self._application = ExitStack()
 
     def start(self) -> "Future[SparkContext]":
         """Start in the background, so that the JVM comes up beside other work."""
         if self._starting is None:
             if not is_submitted():
                 check_java()
-            self._starting = Future()
+            self._starting, self._application = Future(), ExitStack()
+            launch = partial(self._launch, self._starting, self._application)
             # Not in the pool, for whose threads Python would wait after Ctrl-C.
-            threading.Thread(target=self._launch, args=(self._starting,), daemon=True).start()
+            threading.Thread(target=launch, daemon=True).start()
         return self._starting
 
-    def _launch(self, starting: "Future[SparkContext]") -> None:
+    def _launch(self, starting: "Future[SparkContext]", stack: ExitStack) -> None:
         try:
-            starting.set_result(start_spark(self.settings, self._log))
+            starting.set_result(stack.enter_context(spark_application(self.settings, self._log)))
         except Exception as error:
             starting.set_exception(error)
 
     def stop(self) -> None:
-        starting, self._starting = self._starting, None
+        starting, application, self._starting = self._starting, self._application, None
         if starting:
-            starting.add_done_callback(_stop_spark)
+            starting.add_done_callback(lambda _: application.close())
 
     @property
     def context(self) -> "SparkContext":
@@ -81,15 +83,17 @@ class Cluster:
 
     @contextmanager
     def _calling_spark(self, step: str) -> Iterator["SparkContext"]:
+        context = self.context
         from py4j.protocol import Py4JError
 
-        context = self.context
+        from jobs.spark.internals import is_alive
+
         try:
             yield context
         except (Py4JError, ConnectionError, _JobError) as error:
             report = _report(error)
             logger.error("%s failed: %s", step, report)
-            if not _is_alive(context):
+            if not is_alive(context):
                 self.stop()
             raise explain_failure(report, step) from None
 
@@ -227,14 +231,3 @@ def _report(error: BaseException) -> str:
     with suppress(Exception):
         return str(error)
     return type(error).__name__
-
-
-def _is_alive(context: "SparkContext") -> bool:
-    with suppress(Exception):
-        return not context._jsc.sc().isStopped()
-    return False
-
-
-def _stop_spark(started: "Future[SparkContext]") -> None:
-    if not started.exception():
-        stop_spark(started.result())

@@ -64,8 +64,9 @@ def class_archive_options(rehearse: Callable[[str], None]) -> str:
 
 def _installation() -> str:
     """Java ignores an archive that another Java made, or one made from other jars."""
-    from pyspark.find_spark_home import _find_spark_home
+    import pyspark
 
-    places = [Path(place).resolve() for place in (_find_java(), _find_spark_home())]
+    spark = os.environ.get("SPARK_HOME") or pyspark.__path__[0]
+    places = [Path(place).resolve() for place in (_find_java(), spark)]
     class_path = {k: v for k, v in os.environ.items() if k.endswith(("_CONF_DIR", "_CLASSPATH"))}
     return fingerprint([[(str(place), place.stat().st_mtime_ns) for place in places], class_path])

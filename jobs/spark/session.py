@@ -3,10 +3,11 @@
 import os
 import re
 import sys
-import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jobs.spark.java import class_archive_options
 from nnlm.errors import NnlmError
@@ -46,7 +47,6 @@ LOOPBACK_DEFAULTS = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress
 LOCAL_DEFAULTS = {
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
-    "spark.python.daemon.module": "jobs.spark.worker_daemon",
     "spark.driver.memory": f"{768 + 128 * (os.cpu_count() or 1)}m",
 }
 JAVA_OPTIONS_KEY = "spark.driver.defaultJavaOptions"
@@ -63,14 +63,17 @@ def is_local(master: str) -> bool:
     return master.partition("[")[0] == "local"
 
 
-def start_spark(settings: SparkSettings, log: Path) -> "SparkContext":
-    from pyspark import SparkConf, SparkContext
-    from pyspark.java_gateway import launch_gateway
+@contextmanager
+def spark_application(settings: SparkSettings, log: Path) -> Iterator["SparkContext"]:
+    """A JVM of our own ends with it, so that the next application can have a new one."""
+    from pyspark import SparkConf
+
+    from jobs.spark import internals
 
     # No task of ours uses pandas.
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     if is_submitted():
-        SparkContext._ensure_initialized()
+        internals.connect_to_submitted_jvm()
     conf = SparkConf()
     for key, value in settings.conf.items():
         conf.set(key, str(value).lower() if isinstance(value, bool) else str(value))
@@ -81,28 +84,30 @@ def start_spark(settings: SparkSettings, log: Path) -> "SparkContext":
     if _ON_THIS_MACHINE.fullmatch(master):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     python = sys.executable if is_local(master) else _executors_python(settings, conf)
-    gateway = SparkContext._gateway
-    if gateway is None:
-        if is_local(master) and not conf.contains(JAVA_OPTIONS_KEY):
-            conf.set(JAVA_OPTIONS_KEY, f"{LOCAL_JAVA_OPTIONS} {class_archive_options(_rehearse)}")
-        with log.open("ab") as sink:
-            gateway = launch_gateway(conf, {"stdout": sink, "stderr": sink})
-    context = SparkContext(conf=conf, gateway=gateway)
-    context.pythonExec = python
-    return context
+    with ExitStack() as stack:
+        if not is_submitted():
+            if is_local(master) and not conf.contains(JAVA_OPTIONS_KEY):
+                archive = class_archive_options(_rehearse)
+                conf.set(JAVA_OPTIONS_KEY, f"{LOCAL_JAVA_OPTIONS} {archive}")
+            with log.open("ab") as sink:
+                internals.launch_jvm(conf, sink)
+            stack.callback(internals.end_jvm)
+        context = internals.start_context(conf, python)
+        stack.callback(internals.stop_context, context)
+        yield context
 
 
 def _rehearse(java_options: str) -> None:
     """Makes a JVM load the classes that a run needs, and waits for it to end."""
+    from jobs.spark.internals import own_jvm
+
     settings = SparkSettings(conf={JAVA_OPTIONS_KEY: f"{LOCAL_JAVA_OPTIONS} {java_options}"})
-    context: Any = start_spark(settings, Path(os.devnull))
-    jvm = context._gateway.proc
-    try:
+    with spark_application(settings, Path(os.devnull)) as context:
+        jvm = own_jvm()
         context.broadcast(None)
         context.parallelize([(0, b"")], 1).partitionBy(1, int).collect()
-    finally:
-        stop_spark(context)
-    jvm.wait()
+    if jvm:
+        jvm.wait()
 
 
 def _defaults(master: str) -> dict[str, str]:
@@ -127,29 +132,3 @@ def _executors_python(settings: SparkSettings, conf: "SparkConf") -> str:
     entry = f"{Path(archive.path).as_uri()}#{ENVIRONMENT_FOLDER}"
     conf.set("spark.archives", ",".join(filter(None, [conf.get("spark.archives"), entry])))
     return f"./{ENVIRONMENT_FOLDER}/bin/python"
-
-
-def stop_spark(context: "SparkContext") -> None:
-    """Also ends a JVM of our own, so that the next application can have a new one."""
-    from pyspark import SparkContext
-
-    gateway = context._gateway
-    _abandon_accumulators(context)
-    try:
-        context.stop()
-    except ConnectionError:  # The JVM has died. A second call clears Python's side.
-        context.stop()
-    if gateway and gateway.proc:
-        gateway.close()
-        gateway.proc.stdin.close()
-        SparkContext._gateway = SparkContext._jvm = None
-
-
-def _abandon_accumulators(context: "SparkContext") -> None:
-    """Their server, which we never use, takes a second to notice that it is to stop."""
-    server: Any = vars(context).pop("_accumulatorServer", None)
-    if server:
-        server.handle_error = lambda *_: None  # It would report that the JVM has gone.
-        if isinstance(server.server_address, str):
-            Path(server.server_address).unlink(missing_ok=True)
-        threading.Thread(target=server.shutdown, daemon=True).start()

@@ -1,4 +1,7 @@
-"""How hot loops are compiled, and four instructions that numba does not offer."""
+"""How hot loops are compiled, and four instructions that numba does not offer.
+
+Those need its private parts, so pyproject.toml caps its version.
+"""
 
 import re
 import sys
@@ -42,9 +45,8 @@ def _reach(module: str) -> set[str]:
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a small helper, which makes no array, into the kernels that call it."""
-    # Counting references to its arguments would take longer than the helper itself.
-    return numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function)
+    """Compile a small helper into the kernels that call it."""
+    return numba.njit(error_model="numpy", forceinline=True)(function)
 
 
 @inline

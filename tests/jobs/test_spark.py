@@ -9,13 +9,15 @@ import pytest
 
 import nnlm
 from jobs.spark.cluster import LITTLE_BYTES
+from jobs.spark.internals import own_jvm
 from jobs.spark.java import class_archive_options
 from nnlm.store.results import Tokenized
 from tests.operations.processes import TOKENIZED, run_nnlm, write_corpus
 
 
 def archives_mapped_by(cluster):
-    jvm = psutil.Process(cluster.context._gateway.proc.pid)
+    cluster.start().result()
+    jvm = psutil.Process(own_jvm().pid)
     return [Path(each.path) for each in jvm.memory_maps() if "/nnlm/classes/" in each.path]
 
 

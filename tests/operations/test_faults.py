@@ -9,6 +9,7 @@ from pyspark import TaskContext
 import nnlm
 from benchmarks.faults import kill_and_resume, moments, table_digests
 from jobs.spark import tasks
+from jobs.spark.internals import own_jvm
 from nnlm.errors import TransientError
 from tests.operations.processes import TOKENIZED, Started, program, write_corpus
 
@@ -48,7 +49,8 @@ def test_tasks_that_fail_once_after_their_work_change_nothing(build, tmp_path, m
 
 
 def test_a_lost_jvm_may_pass_and_the_next_try_has_a_new_one(cluster):
-    jvm = cluster.context._gateway.proc
+    cluster.start().result()
+    jvm = own_jvm()
     jvm.kill()
     jvm.wait()
     with pytest.raises(TransientError, match="Spark failed"):

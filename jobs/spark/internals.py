@@ -1,0 +1,59 @@
+"""All that uses PySpark's private parts. pyproject.toml caps its version for this file's sake."""
+
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+
+
+def connect_to_submitted_jvm() -> None:
+    """From then on, a new `SparkConf` holds what spark-submit was told."""
+    SparkContext._ensure_initialized()
+
+
+def launch_jvm(conf: SparkConf, log: IO[bytes]) -> None:
+    """PySpark's own launch would let the JVM write to the terminal."""
+    gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
+    SparkContext._ensure_initialized(gateway=gateway)
+
+
+def own_jvm() -> "subprocess.Popen[bytes] | None":
+    return getattr(SparkContext._gateway, "proc", None)
+
+
+def end_jvm() -> None:
+    """PySpark would keep it, alive or not, for the next application."""
+    gateway: Any = SparkContext._gateway
+    gateway.close()
+    gateway.proc.stdin.close()
+    SparkContext._gateway = SparkContext._jvm = None
+
+
+def start_context(conf: SparkConf, executors_python: str) -> SparkContext:
+    context: Any = SparkContext(conf=conf)
+    context.pythonExec = executors_python
+    # It would print a traceback if the JVM died, which the failing job reports better.
+    context._accumulatorServer.handle_error = lambda *_: None
+    return context
+
+
+def stop_context(context: SparkContext) -> None:
+    # The accumulators' server, which we never use, takes a second to notice that it is to stop.
+    server = vars(context).pop("_accumulatorServer")
+    if isinstance(server.server_address, str):
+        Path(server.server_address).unlink(missing_ok=True)
+    threading.Thread(target=server.shutdown, daemon=True).start()
+    try:
+        context.stop()
+    except ConnectionError:  # The JVM has died. A second call clears Python's side.
+        context.stop()
+
+
+def is_alive(context: SparkContext) -> bool:
+    with suppress(Exception):
+        return not context._jsc.sc().isStopped()
+    return False
