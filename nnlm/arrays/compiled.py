@@ -3,6 +3,7 @@
 Those need its private parts, so pyproject.toml caps its version.
 """
 
+import os
 import re
 import sys
 import zlib
@@ -16,6 +17,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nnlm.process.folders import private_temporary_folder
+
 _LANES = 32
 
 
@@ -24,7 +27,13 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     # numba would keep using that code after an upgrade changed a helper in another file.
     sources = b"".join(_source(module) for module in sorted(_reach(function.__module__)))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+    try:
+        return compiler(function)
+    except RuntimeError:  # It can write neither beside the source nor in the home.
+        os.environ["NUMBA_CACHE_DIR"] = str(private_temporary_folder() / "kernels")
+        numba.config.reload_config()
+        return compiler(function)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

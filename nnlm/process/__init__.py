@@ -1,1 +1,1 @@
-"""What a long-running process needs: reporting progress, and sparing the garbage collector."""
+"""What a process needs of its machine, and how it reports progress."""
