@@ -23,28 +23,30 @@ class Share(NamedTuple):
     size: int
 
 
-def write_joined(work: Work, name: str, pieces: Sequence[bytes | Share], render: Render) -> None:
-    """Write the pieces end to end. `render` gives an item's buffers."""
+def write_joined(work: Work, name: str, sections: Sequence[bytes | Share], render: Render) -> None:
+    """Write the sections end to end. `render` gives an item's buffers."""
     file = work.folder / name
-    sizes = [len(piece) if isinstance(piece, bytes) else piece.size for piece in pieces]
+    sizes = [len(section) if isinstance(section, bytes) else section.size for section in sections]
     starts = offsets_of(np.array(sizes)).tolist()
-    placed = list(zip(starts, pieces, strict=False))
-    shares = [(start, piece) for start, piece in placed if isinstance(piece, Share) and piece.size]
+    placed = list(zip(starts, sections, strict=False))
+    shares = [
+        (start, section) for start, section in placed if isinstance(section, Share) and section.size
+    ]
     for_each = partial(work.cluster.map, step=f"writing {name}", total_bytes=starts[-1])
     if file.is_local:
         _reserve(file, starts[-1])
-        for start, piece in placed:
-            if isinstance(piece, bytes):
-                _write_at(file, start, [piece], len(piece))
+        for start, section in placed:
+            if isinstance(section, bytes):
+                _write_at(file, start, [section], len(section))
         for_each(partial(_write_in_place, file, render), shares)
     else:  # An object cannot be written in the middle, so the driver streams the shares together.
         apart = work.scratch / work.folder.name
         for_each(partial(_write_apart, apart, render), shares)
         with file.stream() as sink:
-            for start, piece in placed:
-                if isinstance(piece, bytes):
-                    sink.write(piece)
-                elif piece.size:
+            for start, section in placed:
+                if isinstance(section, bytes):
+                    sink.write(section)
+                elif section.size:
                     with (apart / part_name(start, "bin")).open() as source:
                         sink.upload(source, COPY_BYTES)
                 work.progress(f"joining {name}", start >> 20, starts[-1] >> 20, "MB")

@@ -30,13 +30,13 @@ def _encode(vocab: Location, folder: Location, group: PartGroup) -> dict[str, Sh
     starts = offsets_of(np.array([len(part.words) for _, part, _ in parts]))
     shards: dict[str, Shard] = {}
     for split, name in enumerate(SPLITS):
-        pieces = []
+        texts = []
         for (info, part, splits), start in zip(parts, starts, strict=False):
             if (kept := splits == split).any():
-                pieces.append(part.as_sentences(ids[start:], info.doc_ids(), kept))
-                pieces[-1].opens[0] = not (kept[0] and goes_on(info, group.holdout, split))
-        if pieces:
-            shard = Sentences.concatenate(pieces)
+                texts.append(part.as_sentences(ids[start:], info.doc_ids(), kept))
+                texts[-1].opens[0] = not (kept[0] and goes_on(info, group.holdout, split))
+        if texts:
+            shard = Sentences.concatenate(texts)
             file = f"{name}/{part_name(group.number, 'arrow')}"
             shard.write(folder / file)
             shards[name] = {

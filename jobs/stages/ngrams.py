@@ -72,8 +72,10 @@ class _Counting:
         tasks = takewhile(
             lambda task: self.ranges.owner(task) == owner, range(owner, len(self.ranges))
         )
-        pieces = [read_counts(ngram_file(self.scratch, 2, task), 2, self.highest) for task in tasks]
-        return self.write(merge_bigrams(pieces, self.ranges.vocabulary_size), owner)
+        partials = [
+            read_counts(ngram_file(self.scratch, 2, task), 2, self.highest) for task in tasks
+        ]
+        return self.write(merge_bigrams(partials, self.ranges.vocabulary_size), owner)
 
     def count_continuations(self, owners: list[int]) -> np.ndarray:
         """In how many of these tasks' bigrams each word comes last."""

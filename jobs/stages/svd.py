@@ -22,10 +22,10 @@ from nnlm.store.record import Built
 from nnlm.store.results import Cooccurrences, Encoded, Svd, TermCounts, Vocab
 from nnlm.store.tables import as_numpy, parquet_files, part_name, read_parquet
 from nnlm.vectors.arrays import VECTORS_FILE, read_array, write_array
-from nnlm.vectors.block import Block
+from nnlm.vectors.column_block import ColumnBlock
 from nnlm.vectors.factors import write_factor, write_singular_values
 from nnlm.vectors.lanczos import centred, truncated_svd
-from nnlm.vectors.products import StoredBlock, in_cache_lines
+from nnlm.vectors.products import StoredColumnBlock, in_cache_lines
 from nnlm.vectors.weighting import Margins, keep_probabilities, weigh
 
 # Context, word and count. Co-occurrences are symmetric, so their rows serve as their columns.
@@ -81,7 +81,7 @@ def build(
 
 def _sum_margins(work: Work, counts: list[Location], size: int) -> Margins:
     task = partial(_margins_of, work.settings.svd.source, size)
-    shares = work.cluster.map(task, _deal(counts, work.cluster.slots), step="summing counts")
+    shares = work.cluster.map(task, _round_robin(counts, work.cluster.slots), step="summing counts")
     return reduce(add, shares, Margins.empty(size))
 
 
@@ -90,11 +90,11 @@ def _margins_of(source: str, size: int, files: Sequence[Location]) -> Margins:
     return reduce(add, shares, Margins.empty(size))
 
 
-def _read_counts(source: str, file: Location) -> list[Block]:
+def _read_counts(source: str, file: Location) -> list[ColumnBlock]:
     table = read_parquet(file, COLUMNS[source])
     if not table.num_rows:
         return []
-    return list(Block.of_cells(*map(as_numpy, table.columns)).split(CELLS_PER_BLOCK))
+    return list(ColumnBlock.of_cells(*map(as_numpy, table.columns)).split(CELLS_PER_BLOCK))
 
 
 def _weigh_matrix(work: Work, counts: list[Location], margins: Margins, contexts: int) -> Matrix:
@@ -130,7 +130,7 @@ def _weigh_file(
     cells = {}
     for number, counts in enumerate(_read_counts(svd.source, file)):
         block, target = weigh(counts, svd, margins, contexts), folder / f"{file.name}-{number}"
-        StoredBlock.of(block, len(margins.totals), dtype).write(target)
+        StoredColumnBlock.of(block, len(margins.totals), dtype).write(target)
         cells[target] = len(block.words)
     return cells
 
@@ -142,7 +142,7 @@ class _GramProduct:
         self.cluster, self.matrix, self.passes = work.cluster, matrix, 0
         # Each task leaves the driver an array to add, so beyond this number more are slower.
         useful = math.ceil(math.sqrt(matrix.cells / matrix.size) / 2)
-        self.groups = _deal(matrix.blocks, min(self.cluster.slots, max(useful, 1)))
+        self.groups = _round_robin(matrix.blocks, min(self.cluster.slots, max(useful, 1)))
 
     def __call__(self, dense: np.ndarray) -> np.ndarray:
         self.passes += 1
@@ -163,7 +163,7 @@ class _GramProduct:
 def _gram_product(dense: np.ndarray, blocks: Sequence[Location]) -> np.ndarray:
     dense, total = in_cache_lines(dense), in_cache_lines(np.zeros_like(dense))
     for file in blocks:
-        StoredBlock.read(file).add_gram_product(dense, total)
+        StoredColumnBlock.read(file).add_gram_product(dense, total)
     return total
 
 
@@ -184,9 +184,9 @@ def _write_factors(work: Work, matrix: Matrix, values: np.ndarray, left: np.ndar
 
 def _write_right_factor(scaled: Location, folder: Location, numbered: tuple[int, Location]) -> None:
     """V = Aᵀ·U/σ. That holds under centring too, where each column of U sums to zero."""
-    block = StoredBlock.read(numbered[1])
+    block = StoredColumnBlock.read(numbered[1])
     write_factor(block.contexts, block.project(read_array(scaled)), folder / part_name(numbered[0]))
 
 
-def _deal(files: list[Location], hands: int) -> list[list[Location]]:
-    return [files[hand::hands] for hand in range(min(hands, len(files)))]
+def _round_robin(files: list[Location], groups: int) -> list[list[Location]]:
+    return [files[first::groups] for first in range(min(groups, len(files)))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from jobs.spark.tasks import Blocks
 from jobs.stage import Work
-from nnlm.counts.blocks import pack, unpack
+from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.termdoc import count_terms
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location

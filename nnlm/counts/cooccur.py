@@ -11,7 +11,7 @@ from nnlm.arrays.compiled import kernel, prefetch
 from nnlm.arrays.hashing import combine, hash_spans
 from nnlm.arrays.spans import offsets_of
 from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
-from nnlm.counts.blocks import pack, unpack
+from nnlm.counts.bit_packing import pack, unpack
 from nnlm.ids.sentences import Sentences
 from nnlm.ids.special import FIRST_WORD
 

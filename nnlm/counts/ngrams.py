@@ -69,15 +69,19 @@ def count_windows(
         yield Ngrams(list(words), counts, continuations if order < highest else None)
 
 
-def merge_bigrams(pieces: list[Ngrams], vocabulary_size: int) -> Ngrams:
+def merge_bigrams(partials: list[Ngrams], vocabulary_size: int) -> Ngrams:
     """The bigrams of one split pivot. Its tasks saw different words before it, so both add up."""
     counts, continuations = np.zeros((2, vocabulary_size), np.int64)
-    for piece in pieces:
-        counts[piece.words[1]] += piece.counts
-        continuations[piece.words[1]] += 0 if piece.continuations is None else piece.continuations
+    for partial in partials:
+        counts[partial.words[1]] += partial.counts
+        continuations[partial.words[1]] += (
+            0 if partial.continuations is None else partial.continuations
+        )
     targets = np.flatnonzero(counts).astype(np.int32)
-    pivots = np.repeat(np.concatenate([piece.words[0][:1] for piece in pieces])[:1], len(targets))
-    is_highest = pieces[0].continuations is None
+    pivots = np.repeat(
+        np.concatenate([partial.words[0][:1] for partial in partials])[:1], len(targets)
+    )
+    is_highest = partials[0].continuations is None
     return Ngrams(
         [pivots, targets],
         counts[targets],

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlm.arrays.compiled import kernel, prefetch
-from nnlm.counts.blocks import pack, unpack
+from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.ranges import SECOND_BITS, Ranges, group_by_task
 from nnlm.counts.sorting import sort_by_context
 from nnlm.ids.sentences import Sentences

@@ -35,12 +35,12 @@ class Sentences:
         return len(self.doc_ids)
 
     @classmethod
-    def concatenate(cls, pieces: Sequence[Self]) -> Self:
+    def concatenate(cls, texts: Sequence[Self]) -> Self:
         return cls(
-            np.concatenate([piece.ids for piece in pieces]),
-            offsets_of(np.concatenate([np.diff(piece.offsets) for piece in pieces])),
-            np.concatenate([piece.doc_ids for piece in pieces]),
-            np.concatenate([piece.opens for piece in pieces]),
+            np.concatenate([text.ids for text in texts]),
+            offsets_of(np.concatenate([np.diff(text.offsets) for text in texts])),
+            np.concatenate([text.doc_ids for text in texts]),
+            np.concatenate([text.opens for text in texts]),
         )
 
     def stream(self) -> np.ndarray:

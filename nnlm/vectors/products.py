@@ -14,11 +14,11 @@ import scipy.sparse
 from nnlm.arrays.compiled import add_multiple, kernel
 from nnlm.store.location import Location
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
-from nnlm.vectors.block import Block
+from nnlm.vectors.column_block import ColumnBlock
 
 
 @dataclass(frozen=True)
-class StoredBlock:
+class StoredColumnBlock:
     contexts: np.ndarray
     """The number in A of each column."""
     words: np.ndarray
@@ -28,7 +28,7 @@ class StoredBlock:
     values: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, size: int, dtype: type[np.floating]) -> Self:
+    def of(cls, block: ColumnBlock, size: int, dtype: type[np.floating]) -> Self:
         """A has `size` rows."""
         parts = block.values.astype(dtype), block.words, block.offsets.astype(np.int32)
         cells = scipy.sparse.csc_array(parts, (size, len(block.contexts))).tocsr().tocoo()

@@ -1,6 +1,6 @@
 """What the cells of a word-by-context matrix hold before it is reduced.
 
-A context is a document or a neighbouring word. Counts come as a `Block` of whole contexts.
+A context is a document or a neighbouring word. Counts come as a `ColumnBlock` of whole contexts.
 """
 
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 
 from nnlm.arrays.spans import spread
 from nnlm.settings.models import SvdSettings
-from nnlm.vectors.block import Block
+from nnlm.vectors.column_block import ColumnBlock
 
 # A share of a small corpus is a handful of occurrences, none of which can be spared.
 NEVER_THINNED_BELOW = 200
@@ -39,7 +39,7 @@ class Margins:
         return cls(np.zeros(size), np.zeros(size, np.int64))
 
     @classmethod
-    def of(cls, counts: Block, size: int) -> Self:
+    def of(cls, counts: ColumnBlock, size: int) -> Self:
         words = counts.words.astype(np.intp)
         return cls(np.bincount(words, counts.values, size), np.bincount(words, minlength=size))
 
@@ -47,7 +47,7 @@ class Margins:
         return type(self)(self.totals + other.totals, self.cells + other.cells)
 
 
-def weigh(counts: Block, svd: SvdSettings, margins: Margins, contexts: int) -> Block:
+def weigh(counts: ColumnBlock, svd: SvdSettings, margins: Margins, contexts: int) -> ColumnBlock:
     """The block as `svd` weighs it, in a matrix that has `contexts` columns in all."""
     if svd.weighting == "count":
         return counts

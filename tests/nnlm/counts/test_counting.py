@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nnlm.arrays.spans import offsets_of
-from nnlm.counts.blocks import pack, unpack
+from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.cooccur import distance_weights, merge_rows
 from nnlm.counts.ngram_tables import read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams

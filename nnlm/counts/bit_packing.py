@@ -1,4 +1,4 @@
-"""Arrays of whole numbers as one block of bytes, each in just the bits that its largest needs."""
+"""Arrays of whole numbers as one shuffle block, each in just the bits that its largest needs."""
 
 import numpy as np
 

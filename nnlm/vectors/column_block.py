@@ -11,7 +11,7 @@ MOST_COLUMNS = 1 << 16
 
 
 @dataclass(frozen=True)
-class Block:
+class ColumnBlock:
     contexts: np.ndarray
     """The number in A of each column."""
     offsets: np.ndarray
