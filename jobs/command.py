@@ -37,7 +37,7 @@ Overrides = Annotated[
     ),
 ]
 Only = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
         metavar="NAME,NAME", help="Build just these, such as arpa or svd, and what they need."
     ),
@@ -53,7 +53,7 @@ def _load_settings(
 ) -> "Settings":
     from nnlm.settings import Settings
 
-    given = {"input.paths": paths, "output": output, "outputs": only}
+    given = {"input.paths": paths, "output": output, "outputs": ",".join(only or ())}
     return Settings.load(config, overrides or (), **given)
 
 

@@ -19,6 +19,7 @@ from jobs.tokenizing.corpus import PartGroup
 from nnlm.corpus.holdout import SPLITS
 from nnlm.ids.special import BOS, EOS, FIRST_WORD, UNK
 from nnlm.ids.vocabulary import Vocabulary, cached_vocabulary
+from nnlm.settings import Settings
 from nnlm.store.location import Location
 from nnlm.store.record import Builds
 from nnlm.store.results import (
@@ -86,8 +87,8 @@ def _vector_limit(work: Work, measured: Evaluation) -> Iterator[str]:
 def _regressions(
     work: Work, run: Builds, previous: PublishedRun, split: str, text: HeldOut, allowed: float
 ) -> Iterator[str]:
-    now = work.settings.by_key()
-    if changed := [key for key in CUTTING if previous.settings.get(key) != now[key]]:
+    before, now = Settings.of_run(previous), work.settings.by_key()
+    if changed := [key for key in CUTTING if before[key] != now[key]]:
         yield f"{changed[0]} has changed, so run {previous.id} has other tokens to compare with."
         return
     earlier, groups = previous.stages, PartGroup.all(work, run.need(Tokenized))

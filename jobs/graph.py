@@ -10,6 +10,7 @@ from typing import Any
 
 from jobs.sources import CorpusSources, corpus_sources, evaluation_files, small_files
 from jobs.stage import Cached, Stage, Work
+from jobs.warm_start import WarmStart, find_warm_start
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.record import Builds, Built
@@ -174,12 +175,20 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
     return build(work, text, repeats)
 
 
-@stage(version=3, settings=("model", "train"), uses_spark=False, repeatable=False)
-def train(work: Work, windows: Built[Windows], vocab: Built[Vocab]) -> NeuralModel:
+@stage(
+    version=3,
+    settings=("model", "train"),
+    sources=find_warm_start,
+    uses_spark=False,
+    repeatable=False,
+)
+def train(
+    work: Work, windows: Built[Windows], vocab: Built[Vocab], sources: WarmStart
+) -> NeuralModel:
     """Train the neural language model."""
     from jobs.stages.train import build
 
-    return build(work, windows, vocab)
+    return build(work, windows, vocab, sources.stages)
 
 
 @stage(comes_with=(NeuralModel,), uses_spark=False, published_as="export")

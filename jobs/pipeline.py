@@ -21,7 +21,7 @@ from jobs.stage import Cached, Stage, Work
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
-from nnlm.store.names import fingerprint, unique_name
+from nnlm.store.names import unique_name
 from nnlm.store.record import RECORD_NAME, Builds, Record
 from nnlm.store.runs import PublishedRun, latest_run
 from nnlm.store.store import Store
@@ -115,6 +115,9 @@ class Pipeline:
 
     def publish(self) -> Outcome:
         self._carry_over(self.records)
+        for stage in plan(self.settings, holding=self.records):  # What was carried may need more.
+            if stage.name not in self.records:
+                self.ensure(stage)
         records = {name: self.records[name] for name in STAGES if name in self.records}
         folder = self.store.root / layout.RUNS / self.id
         faults = partial(self._faults, folder)
@@ -151,7 +154,7 @@ class Pipeline:
         folder = self.store.new_attempt(stage.name, recipe)
         work = self._work(stage.version, folder, self.store.scratch(stage.name, recipe))
         result = stage.build(work, self._inputs(stage, self.records), self._sources.get(stage.name))
-        digest, cached = fingerprint(recipe) if stage.repeatable else folder.name, {}
+        digest, cached = None if stage.repeatable else folder.name, {}
         if isinstance(result, Cached):
             result, digest, cached = result.result, result.digest, result.files
         self.built.append(stage.name)

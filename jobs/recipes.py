@@ -14,7 +14,11 @@ NAMED_CHANGES = 3
 
 
 def recipe_of(stage: Stage, settings: Settings, inputs: Builds, sources: Any) -> Recipe:
-    covered = {Tokenized.stage, Vocab.stage} if _stands_on_encode(stage, settings) else ()
+    if stage.reads_every_build:  # It shows their figures and times, which no digest covers.
+        read = {name: record.folder.name for name, record in inputs.items()}
+    else:
+        covered = {Tokenized.stage, Vocab.stage} if _stands_on_encode(stage, settings) else ()
+        read = {name: record.digest for name, record in inputs.items() if name not in covered}
     return {
         "stage": stage.name,
         "version": stage.version,
@@ -23,7 +27,7 @@ def recipe_of(stage: Stage, settings: Settings, inputs: Builds, sources: Any) ->
             for key, value in settings.by_key().items()
             if {key, key.partition(".")[0]} & set(stage.settings) and key not in NOT_IN_RECIPE
         },
-        "inputs": {name: each.digest for name, each in inputs.items() if name not in covered},
+        "inputs": read,
         "sources": sources.signature if sources else {},
     }
 

@@ -62,7 +62,9 @@ def test_settings_examples_are_valid():
 def test_build_commands_name_real_options_settings_and_outputs(command):
     name, *arguments = command
     given = typer.main.get_command(app).commands[name].make_context(name, arguments).params
-    assert plan(Settings.load(None, given["overrides"] or (), outputs=given["only"]))
+    assert plan(
+        Settings.load(None, given["overrides"] or (), outputs=",".join(given["only"] or ()))
+    )
 
 
 def test_the_readmes_recipes_run(tmp_path):

@@ -29,10 +29,12 @@ class Tables:
     def __init__(self, published: PublishedRun) -> None:
         self.published, self.stages = published, published.stages
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Any]:
         """The run's settings, by dotted key."""
-        return self.published.settings
+        from nnlm.settings import Settings
+
+        return Settings.of_run(self.published)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

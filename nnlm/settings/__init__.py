@@ -23,6 +23,7 @@ from nnlm.settings.section import Names, Place, Section, holds_places
 from nnlm.settings.spark import SparkSettings
 from nnlm.store.encodings import read_text
 from nnlm.store.location import Location
+from nnlm.store.runs import PublishedRun
 
 SPARK_CONF = "spark.conf."
 
@@ -65,6 +66,12 @@ class Settings(Section):
                     raise NnlmError(f"Setting {section} is given as a value and as a section.")
             table[name] = value
         return cls.checked(nested)
+
+    @classmethod
+    def of_run(cls, run: PublishedRun) -> dict[str, Any]:
+        """By dotted key. A setting that is newer than the run has its default."""
+        known, stored = cls.fields_by_key(), run.stored_settings.items()
+        return cls().by_key() | {k: v for k, v in stored if k in known or k.startswith(SPARK_CONF)}
 
     def output_location(self) -> Location:
         if not self.output:

@@ -8,7 +8,8 @@ from pydantic import Field, NonNegativeInt, field_validator, model_validator
 from nnlm.ids.special import LONGEST_CONTEXT
 from nnlm.settings.section import Place, Section
 
-# These say where training runs or starts, so changing them leaves a finished model current.
+# These say where training runs, so changing them leaves a finished model current. A warm start
+# counts by the model that it names.
 NOT_IN_RECIPE = (
     "train.processes",
     "train.device",

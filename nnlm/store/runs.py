@@ -16,8 +16,8 @@ from nnlm.store.record import Builds, Record
 @dataclass(frozen=True)
 class PublishedRun:
     folder: Location
-    settings: dict[str, Any]
-    """By dotted key."""
+    stored_settings: dict[str, Any]
+    """By dotted key, as the version that made the run knew them. See `Settings.of_run`."""
     stages: Builds
     """Without their recipes, which stay in the stages' own records."""
     builds: dict[str, str]

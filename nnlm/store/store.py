@@ -116,7 +116,7 @@ class Store:
         folder: Location,
         recipe: dict[str, Any],
         facts: Facts,
-        digest: str,
+        digest: str | None,
         shelved: dict[str, int],
         seconds: float,
     ) -> Record:
@@ -124,13 +124,14 @@ class Store:
         for name in [name for name in files if UNFINISHED_PREFIX in name]:  # Of a killed task.
             (folder / name).remove()
             del files[name]
+        facts = json.loads(json.dumps(facts))
         record = Record(
             folder=folder,
             stage=folder.parent.name,
             recipe=recipe,
-            digest=digest,
+            digest=digest or self._digest(folder.parent.name, recipe, facts),
             shelved=shelved,
-            facts=json.loads(json.dumps(facts)),
+            facts=facts,
             files=files,
             seconds=round(seconds, 3),
             finished=datetime.now(UTC).isoformat(),
@@ -138,3 +139,10 @@ class Store:
         record.write()
         self.scratch(record.stage, recipe).remove()
         return record
+
+    def _digest(self, stage: str, recipe: dict[str, Any], facts: Facts) -> str:
+        """The result counts too: it tells how rows lie in files, which follows the cluster."""
+        for earlier in self.builds(stage, recipe):
+            if facts.items() <= earlier.facts.items():
+                return earlier.digest
+        return fingerprint([recipe, facts])

@@ -6,8 +6,12 @@ import pytest
 
 import nnlm
 from jobs.stages import ngram_lm
+from nnlm.settings import Settings
 from nnlm.store.location import Location
+from nnlm.store.results import Encoded, Evaluation
 from nnlm.store.store import Store
+from tests import references
+from tests.operations.processes import run_nnlm
 
 TEXT = "他买了蓝色电池和红色电池。我们都爱北京。\n电池很好，北京很大。\n"
 
@@ -85,6 +89,44 @@ def test_only_keeps_earlier_outputs_that_still_match(rerun):
     assert "cooccur" in run.stages and "termdoc" in run.stages and "arpa" not in run.stages
     assert list(run.outcome.left_out) == ["ngrams", "ngram_lm", "arpa"]
     assert nnlm.load(rerun.first.published.folder.path).count("我们 都 爱") == 1
+
+
+def test_the_report_follows_what_was_read_though_the_text_is_the_same(rerun, place):
+    rerun("report")
+    with (place / "corpus/a.txt").open("ab") as file:
+        file.write(b"\xff\xfe\xfd\n")
+    (place / "corpus/scan.pdf").write_bytes(b"%PDF-1.7\n" + bytes(range(256)) * 8)
+    assert list(rerun("report", input__encoding="utf-8").events.reasons) == ["tokenize", "report"]
+    page = (rerun.out / "latest/report/index.html").read_text("utf-8")
+    assert "scan.pdf" in page and "Dropped 1: bad encoding" in page
+
+
+def test_shards_that_are_cut_otherwise_take_their_readers_along(build, tmp_path):
+    text = references.as_text(references.zipf_sentences(0, sentences=20_000))
+    (tmp_path / "text.txt").write_text(text, "utf-8")
+    same = {"out": tmp_path / "out", "text__tokenizer": "whitespace"}
+    first = build(tmp_path / "text.txt", "ngram_lm,evaluate", spark__task_memory_mb=4, **same)
+    shutil.rmtree(tmp_path / "out/stages/encode")
+    second = build(tmp_path / "text.txt", "ngram_lm,evaluate", **same)
+    assert first.stages.need(Encoded).result != second.stages.need(Encoded).result
+    assert second.events.reasons["heldout"] == "encode changed"
+    assert first.stages.need(Evaluation).result == second.stages.need(Evaluation).result
+
+
+def test_only_given_twice_builds_both(rerun, place):
+    arguments = ["job", place / "corpus", "-o", rerun.out, "--only=termdoc", "--only=glove,ngrams"]
+    run_nnlm(*arguments)
+    assert {"termdoc", "glove", "ngrams"} <= nnlm.load(rerun.out).stages.keys()
+
+
+def test_a_setting_that_a_run_lacks_takes_its_default(rerun, place):
+    expected = rerun.first.score_file(place / "corpus"), rerun.first.score(TEXT)
+    file = rerun.out / "latest/run.json"
+    stored = json.loads(file.read_text()) | {"settings": {"input.withdrawn": 1}}
+    file.write_text(json.dumps(stored))
+    run = nnlm.load(rerun.out)
+    assert (run.score_file(place / "corpus"), run.score(TEXT)) == expected
+    assert run.settings == Settings().by_key()
 
 
 def test_a_failed_run_leaves_the_result_and_the_next_resumes(rerun, monkeypatch):

@@ -1,5 +1,6 @@
 """The `windows` and `train` stages inside the pipeline."""
 
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +14,7 @@ from nnlm.neural.windows import list_row_groups, read_row_group
 from nnlm.settings import Settings
 from nnlm.store.location import Location
 from nnlm.store.record import Built
-from nnlm.store.results import Encoded
+from nnlm.store.results import Encoded, Evaluation
 from tests.nnlm.neural.toy import toy_stream
 
 TEXT = " ".join("\n" if word <= EOS else f"w{word}" for word in toy_stream(6000))
@@ -54,6 +55,39 @@ def test_a_nightly_run_starts_from_its_own_last_model(build, tmp_path):
     )
 
 
-def test_a_warm_start_from_nowhere_is_refused(build, tmp_path):
+@pytest.fixture(scope="module")
+def trained(build, tmp_path_factory):
+    """`trained(only, **settings)` runs again on an output that has both language models."""
+    folder = tmp_path_factory.mktemp("trained")
+    (folder / "text.txt").write_text(TEXT)
+
+    def trained(only, **settings):
+        return build(folder / "text.txt", only, out=folder / "out", **SMALL | settings)
+
+    trained.output, trained.first = folder / "out", trained("train,ngram_lm")
+    return trained
+
+
+def test_a_warm_start_from_nowhere_is_refused_though_there_is_a_model(trained, tmp_path):
     with pytest.raises(NnlmError, match="nowhere"):
-        build(TEXT, "train", train__warm_start=str(tmp_path / "nowhere"), **SMALL)
+        trained("train", train__warm_start=str(tmp_path / "nowhere"))
+
+
+def test_only_another_model_to_start_from_is_a_reason_to_train(trained, tmp_path):
+    trained("train")
+    (tmp_path / "link").symlink_to(trained.output)
+    for own in (trained.output, trained.output / "latest", tmp_path / "link"):
+        assert trained("train", train__warm_start=str(own)).events.reasons == {}
+    other = str(shutil.copytree(trained.output / "latest", tmp_path / "other"))
+    reasons = trained("train", train__warm_start=other).events.reasons
+    assert reasons["train"] == "train.warm_start was added"
+    assert trained("train", train__warm_start=other).events.reasons == {}
+
+
+def test_the_weight_is_fitted_whenever_a_run_holds_both_models(trained):
+    trained("train,ngram_lm")
+    run = trained("arpa", ngram__order=1)
+    assert list(run.events.reasons) == ["ngrams", "ngram_lm", "arpa", "evaluate"]
+    weight = run.stages.need(Evaluation).result.mix_weight
+    assert weight != trained.first.stages.need(Evaluation).result.mix_weight
+    assert run.scorer("mix").weight == weight
