@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 import nnlm
 from nnlm.corpus.files import list_files
-from nnlm.corpus.pieces import Piece
-from nnlm.corpus.reader import read_piece
+from nnlm.corpus.reader import read_split
 from nnlm.corpus.records import Reading
+from nnlm.corpus.splits import InputSplit
 from nnlm.store.location import Location
 
 SWAPPED_SHARE = 0.15
@@ -21,7 +21,9 @@ RARE_COUNT, RENAMED_SHARE = 2, 0.5
 
 def read_batches(corpus: Path) -> Iterator[pa.Array]:
     (file,) = list_files([str(corpus)]).files
-    return (batch.texts for batch in read_piece(Piece(file), Reading(None, None, ["text"], "line")))
+    return (
+        batch.texts for batch in read_split(InputSplit(file), Reading(None, None, ["text"], "line"))
+    )
 
 
 def read_texts(corpus: Path) -> pa.ChunkedArray:

@@ -7,7 +7,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from jobs.tokenizing.units import UNIT_NAME
 from nnlm.errors import NnlmError
 from nnlm.store import layout
 from nnlm.store.history import hold_of, list_runs
@@ -134,7 +133,7 @@ def _units(shelf: Location) -> Iterator[Location]:
 
 
 def _unit_files(unit: Location, shelved: set[str], settled: float) -> Files:
-    description = unit / UNIT_NAME
+    description = unit / layout.ENTRY_NAME
     if not description.exists():
         return _unfinished_files(unit, settled)
     sizes = description.read_json()["file_sizes"]
@@ -143,7 +142,7 @@ def _unit_files(unit: Location, shelved: set[str], settled: float) -> Files:
         return {}
     found = unit.file_sizes()
     files = {unit / name: size for name, size in found.items() if name in sizes}
-    return files if found.keys() - {UNIT_NAME, *sizes} else files | {description: 0}
+    return files if found.keys() - {layout.ENTRY_NAME, *sizes} else files | {description: 0}
 
 
 def _delete(files: Iterable[Location], root: Location) -> None:

@@ -1,14 +1,13 @@
-"""Files to parts of tokenized text. Only the files that no shelved unit covers are read."""
+"""Files to parts of tokenized text. Only the files that no cache entry covers are read."""
 
 from collections import Counter
 from dataclasses import asdict, replace
 
 from jobs.sources import CorpusSources
 from jobs.stage import Cached, Work
+from jobs.tokenizing.cache import CacheEntry, entries_by_split
 from jobs.tokenizing.dedup import deduplicate
 from jobs.tokenizing.rejects import account_for_rejects, account_for_skipped
-from jobs.tokenizing.shelf import units_by_split
-from jobs.tokenizing.units import Unit
 from nnlm.corpus.manifest import PartInfo, place_parts, write_manifest
 from nnlm.corpus.tally import DUPLICATE, Tally
 from nnlm.errors import NnlmError
@@ -20,13 +19,13 @@ from nnlm.text.tokenizer import tokenizer_for
 
 def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
     # Made here first, while Spark starts, so that local workers find it compiled.
-    unused_entries = tokenizer_for(sources.rules).entries_without_effect()
-    units, files_tokenized = units_by_split(work, sources)
-    every_unit = [unit for split in units.values() for unit in split]
-    tally = Tally.total(unit.tally for unit in every_unit)
-    examples = account_for_rejects(work, every_unit, tally)
+    unused_words = tokenizer_for(sources.rules).entries_without_effect()
+    entries, files_tokenized = entries_by_split(work, sources)
+    every_entry = [entry for split in entries.values() for entry in split]
+    tally = Tally.total(entry.tally for entry in every_entry)
+    examples = account_for_rejects(work, every_entry, tally)
 
-    parts, documents = place_parts(_parts_of(units))
+    parts, documents = place_parts(_parts_of(entries))
     _refuse_empty_splits(sources, {part.split for part in parts}, tally)
     duplicate_sentences = 0
     if work.settings.input.dedup:
@@ -53,19 +52,24 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         tokens=sum(part.tokens for part in parts),
         stopwords_removed=tally.stopwords,
         duplicate_sentences=duplicate_sentences,
-        entries_without_effect=unused_entries,
+        entries_without_effect=unused_words,
     )
     cached = {
-        f"{unit.path.partition('/')[2]}/{name}": size
-        for unit in every_unit
-        for name, size in unit.file_sizes.items()
+        f"{entry.path.partition('/')[2]}/{name}": size
+        for entry in every_entry
+        for name, size in entry.file_sizes.items()
     }
     content = [asdict(sources.rules), [(p.split, p.digest, p.segments) for p in parts]]
     return Cached(result, cached, fingerprint(content))
 
 
-def _parts_of(units: dict[str, list[Unit]]) -> list[PartInfo]:
-    return [replace(p, split=split) for split in units for unit in units[split] for p in unit.parts]
+def _parts_of(entries: dict[str, list[CacheEntry]]) -> list[PartInfo]:
+    return [
+        replace(p, split=split)
+        for split in entries
+        for entry in entries[split]
+        for p in entry.parts
+    ]
 
 
 def _refuse_empty_splits(sources: CorpusSources, with_text: set[str], tally: Tally) -> None:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 import pyarrow as pa
 
 from jobs.stage import Work
-from jobs.tokenizing.units import Unit
+from jobs.tokenizing.cache import CacheEntry
 from nnlm.corpus.records import Reject
 from nnlm.corpus.tally import EXAMPLES, Tally, describe_reject
 from nnlm.store.location import Location
@@ -33,9 +33,9 @@ def account_for_skipped(work: Work, skipped: dict[str, str]) -> list[SkippedFile
     return table[:SKIPPED_IN_FACTS].to_pylist()
 
 
-def account_for_rejects(work: Work, units: list[Unit], tally: Tally) -> list[str]:
+def account_for_rejects(work: Work, entries: list[CacheEntry], tally: Tally) -> list[str]:
     """Write the table of what was set aside, and fail if it is too much. Returns examples."""
-    files = [(path, unit.lines_before) for unit in units for path in unit.reject_paths]
+    files = [(path, entry.lines_before) for entry in entries for path in entry.reject_paths]
 
     def write_table(folder: Location) -> list[str]:
         write = partial(_write_rejected, work.folder.parent, folder)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SPLITS = ("train", "valid", "test")
 TRAIN, VALID, TEST = range(3)
 MOST_TOKENS, FEWEST_TOKENS = 100_000, 100
-# Less than any piece of a file holds, so it does not matter whether a document was split.
+# Less than any input split holds, so it does not matter whether a document was split.
 LONG_DOCUMENT_TOKENS = 2000
 
 

@@ -1,4 +1,4 @@
-"""A piece of a file as UTF-8 with plain newlines. Every format but Parquet starts here.
+"""An input split of a file as UTF-8 with plain newlines. Every format but Parquet starts here.
 
 Damaged bytes stay invalid, so that each format can set aside just the record that holds them.
 """
@@ -10,8 +10,8 @@ from itertools import chain, islice
 
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.limits import check_record_size
-from nnlm.corpus.pieces import Piece, raw_blocks
 from nnlm.corpus.records import NotText, UnreadableFile
+from nnlm.corpus.splits import InputSplit, raw_blocks
 from nnlm.store.encodings import (
     UTF8,
     as_utf8,
@@ -21,23 +21,23 @@ from nnlm.store.encodings import (
 )
 
 UNKNOWN_ENCODING = "unknown encoding"
-# Each piece of a file looks for the file's encoding at its start, but no further than this.
+# Each split of a file looks for the file's encoding at its start, but no further than this.
 HEAD_BLOCKS = 32
 
 
-def line_lists(piece: Piece, encoding: str | None) -> Iterator[list[str]]:
+def line_lists(split: InputSplit, encoding: str | None) -> Iterator[list[str]]:
     """Lines without their ends, with lone surrogates for damaged bytes."""
-    for block in line_blocks(piece, encoding):
+    for block in line_blocks(split, encoding):
         yield block.decode(errors="surrogateescape").split("\n")[:-1]
 
 
-def line_blocks(piece: Piece, encoding: str | None) -> Iterator[bytearray]:
+def line_blocks(split: InputSplit, encoding: str | None) -> Iterator[bytearray]:
     """Blocks that end with a newline."""
     pending = bytearray()
-    for block in text_blocks(piece, encoding):
+    for block in text_blocks(split, encoding):
         end = block.rfind(b"\n") + 1
         line_bytes = len(pending) + (block.find(b"\n") if end else len(block))
-        check_record_size(line_bytes, piece.file.source)
+        check_record_size(line_bytes, split.file.source)
         if end:
             pending += memoryview(block)[:end]
             yield pending
@@ -47,11 +47,11 @@ def line_blocks(piece: Piece, encoding: str | None) -> Iterator[bytearray]:
         yield pending + b"\n"
 
 
-def text_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
+def text_blocks(split: InputSplit, encoding: str | None) -> Iterator[bytes]:
     """Blocks that end anywhere, even inside a character."""
     after_return = False
-    for index, block in enumerate(filter(None, _utf8_blocks(piece, encoding))):
-        if not index and not piece.start:
+    for index, block in enumerate(filter(None, _utf8_blocks(split, encoding))):
+        if not index and not split.start:
             block = block.removeprefix(codecs.BOM_UTF8)
         if after_return:
             block = block.removeprefix(b"\n")
@@ -59,17 +59,17 @@ def text_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
         yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
 
 
-def _utf8_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
-    if piece.end is not None:
-        encoding = encoding or _encoding_at_start(piece.file)
-        if not has_ascii_newlines(encoding):  # Then the first piece reads the whole file.
-            if piece.start:
+def _utf8_blocks(split: InputSplit, encoding: str | None) -> Iterator[bytes]:
+    if split.end is not None:
+        encoding = encoding or _encoding_at_start(split.file)
+        if not has_ascii_newlines(encoding):  # Then the first split reads the whole file.
+            if split.start:
                 return
-            piece = Piece(piece.file)
-    blocks = raw_blocks(piece)
+            split = InputSplit(split.file)
+    blocks = raw_blocks(split)
     for block in blocks:
         if encoding or not is_plain_ascii(block):
-            encoding = encoding or _encoding_of(block, piece.file)
+            encoding = encoding or _encoding_of(block, split.file)
             try:
                 yield from as_utf8(chain([block], blocks), encoding)
             except UnicodeError as error:
@@ -81,7 +81,7 @@ def _utf8_blocks(piece: Piece, encoding: str | None) -> Iterator[bytes]:
 
 @lru_cache(maxsize=8)
 def _encoding_at_start(file: SourceFile) -> str:
-    head = islice(raw_blocks(Piece(file)), HEAD_BLOCKS)
+    head = islice(raw_blocks(InputSplit(file)), HEAD_BLOCKS)
     return next((_encoding_of(block, file) for block in head if not is_plain_ascii(block)), UTF8)
 
 

@@ -18,10 +18,10 @@ MANIFEST_NAME = "manifest.json"
 
 
 class Segment(NamedTuple):
-    """The consecutive documents of a part that come from one piece of one file."""
+    """The consecutive documents of a part that come from one input split."""
 
     source: str
-    piece_start: int
+    split_start: int
     docs: int
     is_one_document: bool
     lines_before: int = 0

@@ -32,7 +32,7 @@ class Part:
     doc_offsets: np.ndarray
     """Where each document starts among the sentences. None is empty."""
     doc_lines: np.ndarray
-    """The line on which each document starts, within its piece of the file."""
+    """The line on which each document starts, within its input split."""
 
     def write(self, file: Location) -> None:
         arrays = {field.name: pa.array(getattr(self, field.name)) for field in fields(self)}

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import import_module
+from pkgutil import resolve_name
 
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.formats import FORMATS
-from nnlm.corpus.pieces import Piece, raw_blocks
 from nnlm.corpus.records import CORRUPT, Reading, Records, Reject, UnreadableFile
+from nnlm.corpus.splits import InputSplit, raw_blocks
 
 CORRUPT_BYTES_PER_RECORD = 1024
 
@@ -20,19 +20,21 @@ def is_one_document(file: SourceFile, reading: Reading) -> bool:
     return reading.document == "file" and format_of(file, reading) == "text"
 
 
-def split_file(file: SourceFile, reading: Reading, piece_bytes: int) -> list[Piece]:
-    count = -(-file.size // piece_bytes)
+def split_file(file: SourceFile, reading: Reading, split_bytes: int) -> list[InputSplit]:
+    count = -(-file.size // split_bytes)
     if count < 2 or file.compression or not FORMATS[format_of(file, reading)].splits_at_lines:
-        return [Piece(file)]
-    return [Piece(file, file.size * i // count, file.size * (i + 1) // count) for i in range(count)]
+        return [InputSplit(file)]
+    return [
+        InputSplit(file, file.size * i // count, file.size * (i + 1) // count) for i in range(count)
+    ]
 
 
-def read_piece(piece: Piece, reading: Reading) -> Iterator[Records]:
+def read_split(split: InputSplit, reading: Reading) -> Iterator[Records]:
     """Raises `UnreadableFile` if the texts that it gave must be thrown away, or `NotText`."""
-    module = import_module(f"nnlm.corpus.formats.{FORMATS[format_of(piece.file, reading)].module}")
+    read = resolve_name(f"nnlm.corpus.formats.{FORMATS[format_of(split.file, reading)].reader}")
     last_line = rejected = 0
     try:
-        for batch in module.read(piece, reading):
+        for batch in read(split, reading):
             last_line = batch.last_line
             rejected += sum(reject.records for reject in batch.rejects)
             yield batch
@@ -40,16 +42,16 @@ def read_piece(piece: Piece, reading: Reading) -> Iterator[Records]:
         cut = Reject(last_line + 1, "truncated file", "the compressed data ends in this record")
         yield Records.of([], [], last_line + 1, [cut])
     except UnreadableFile as error:
-        error.records = max((error.records or _records_in(piece, error)) - rejected, 1)
+        error.records = max((error.records or _records_in(split, error)) - rejected, 1)
         raise
 
 
-def _records_in(piece: Piece, error: UnreadableFile) -> int:
-    """What an unreadable piece weighs in the error budget: its lines, if they can be counted."""
+def _records_in(split: InputSplit, error: UnreadableFile) -> int:
+    """What an unreadable split weighs in the error budget: its lines, if they can be counted."""
     if error.reason == CORRUPT:
-        return piece.file.size // CORRUPT_BYTES_PER_RECORD
+        return split.file.size // CORRUPT_BYTES_PER_RECORD
     newlines = returns = 0
     with suppress(EOFError, UnreadableFile):
-        for block in raw_blocks(piece):
+        for block in raw_blocks(split):
             newlines, returns = newlines + block.count(b"\n"), returns + block.count(b"\r")
     return max(newlines, returns)

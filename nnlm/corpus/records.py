@@ -59,9 +59,9 @@ class Records:
     texts: pa.Array
     """`large_string`."""
     lines: np.ndarray
-    """The line on which each record starts, counted from 1 at the start of the piece."""
+    """The line on which each record starts, counted from 1 at the start of the split."""
     last_line: int
-    """How many lines of the piece have been read by now."""
+    """How many lines of the split have been read by now."""
     rejects: list[Reject] = field(default_factory=list)
     fields: set[str] = field(default_factory=set)
     """Names of fields that were seen: all of those in `input.text_field`, and some others."""

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.corpus.files import SourceFile, list_files
-from nnlm.corpus.pieces import Piece
-from nnlm.corpus.reader import is_one_document, read_piece
+from nnlm.corpus.reader import is_one_document, read_split
 from nnlm.corpus.records import NotText, Reading, Records, UnreadableFile
+from nnlm.corpus.splits import InputSplit
 from nnlm.corpus.tally import EXAMPLES, Tally, describe_reject
 from nnlm.errors import NnlmError
 from nnlm.settings.corpus import InputSettings
@@ -54,7 +54,7 @@ class SerialReader:
 
     def _in_groups(self, file: SourceFile) -> Iterator[list[Records]]:
         held: list[Records] = []
-        for batch in read_piece(Piece(file), self._reading):
+        for batch in read_split(InputSplit(file), self._reading):
             self._count(batch, file)
             held.append(batch)
             if sum(batch.texts.nbytes for batch in held) >= BATCH_BYTES:

@@ -14,4 +14,4 @@ WRITERS = "writers"
 BUILD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
 SHELF, SCRATCH_PREFIX = "shelf", "scratch-"
 SCRATCH_NAME = re.compile(SCRATCH_PREFIX + r"[0-9a-f]{16}")
-UNIT_FOLDER = re.compile(r"unit-[0-9a-f]{8}")
+UNIT_FOLDER, ENTRY_NAME = re.compile(r"unit-[0-9a-f]{8}"), "unit.json"

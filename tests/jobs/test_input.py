@@ -28,7 +28,7 @@ from tests.nnlm.corpus.samples import (
 )
 
 LINES = lines_of(1500, words=TRADITIONAL)
-TINY_PIECES = {"spark__task_memory_mb": 2}
+TINY_SPLITS = {"spark__task_memory_mb": 2}
 
 
 def rows(run, table):
@@ -201,7 +201,7 @@ def test_a_fixed_vocabulary_keeps_its_order(build, tmp_path):
 
 def test_only_changed_files_are_tokenized_and_tables_equal_a_rebuild(build, tmp_path):
     def run(out):
-        return build(tmp_path / "in", "ngrams,termdoc", out=tmp_path / out, **TINY_PIECES)
+        return build(tmp_path / "in", "ngrams,termdoc", out=tmp_path / out, **TINY_SPLITS)
 
     for number in range(4):
         save(tmp_path / f"in/{2 * number}.txt", as_text(lines_of(150, number)))

@@ -11,7 +11,7 @@ from nnlm.corpus.holdout import SPLITS
 from nnlm.errors import NnlmError
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.results import Encoded
-from tests.jobs.test_input import TINY_PIECES, facts, padded, rows
+from tests.jobs.test_input import TINY_SPLITS, facts, padded, rows
 from tests.nnlm.corpus.samples import as_text, lines_of, save
 
 NOVELS = [lines_of(1000, seed) for seed in range(3)]
@@ -89,7 +89,7 @@ def test_given_files_replace_the_holdout_and_stay_out_of_training(build, tmp_pat
         build(tmp_path / "valid.txt", "vocab", **given)
 
 
-@pytest.mark.parametrize("pieces", [{}, TINY_PIECES])
+@pytest.mark.parametrize("pieces", [{}, TINY_SPLITS])
 def test_the_first_of_equal_documents_stays(build, tmp_path, pieces):
     save(tmp_path / "a.txt", as_text(NOVELS[0] + NOVELS[0][:300]))
     save(tmp_path / "b.txt", as_text(f"\u3000{line}" for line in NOVELS[0]).encode("gbk"))
@@ -107,7 +107,7 @@ def test_files_are_compared_whole_however_they_are_split(build, tmp_path):
     save(tmp_path / "a.txt", as_text(NOVELS[0]))
     save(tmp_path / "copy.txt", as_text(NOVELS[0]).encode("gbk"))
     save(tmp_path / "other-end.txt", as_text(NOVELS[0])[:-2] + "完\n")
-    run = build(tmp_path, "vocab", input__dedup=True, input__holdout=0, **TINY_PIECES, **BY_FILE)
+    run = build(tmp_path, "vocab", input__dedup=True, input__holdout=0, **TINY_SPLITS, **BY_FILE)
     assert counts(run) == counts_of([*NOVELS[0], as_text(NOVELS[0])[:-2] + "完"])
     assert (facts(run).documents, facts(run).dropped) == (2, {"duplicate": 1000})
 

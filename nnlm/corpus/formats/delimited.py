@@ -10,7 +10,6 @@ from typing import NamedTuple
 from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.limits import MAX_RECORD_BYTES
 from nnlm.corpus.lines import line_lists
-from nnlm.corpus.pieces import BLOCK_BYTES, Piece
 from nnlm.corpus.records import (
     MISSING_FIELD,
     Reading,
@@ -19,6 +18,7 @@ from nnlm.corpus.records import (
     UnreadableFile,
     missing_field,
 )
+from nnlm.corpus.splits import BLOCK_BYTES, InputSplit
 
 DELIMITERS = ",\t;|"
 NO_DELIMITER = "\x1f"  # In a file of one column, a comma is part of the text.
@@ -35,15 +35,15 @@ class _Header(NamedTuple):
     fields: set[str]
 
 
-def read(piece: Piece, reading: Reading) -> Iterator[Records]:
+def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
     csv.field_size_limit(MAX_RECORD_BYTES)
-    blocks = line_lists(piece, reading.encoding)
+    blocks = line_lists(split, reading.encoding)
     first = next(blocks, [])
     if not any(map(str.strip, first)):
         return
     header = _find_header([f"{text}\n" for text in first[:HEADER_LINES]], reading.text_field)
     lines = islice(chain(first, chain.from_iterable(blocks)), header.last_line, None)
-    picker, last_line = FieldPicker(piece.file.source, reading.text_field), header.last_line
+    picker, last_line = FieldPicker(split.file.source, reading.text_field), header.last_line
     try:
         for row, line_count in _rows(lines, header):
             _add_row(picker, header, row, last_line + 1)

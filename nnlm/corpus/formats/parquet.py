@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 from nnlm.arrays.spans import even_groups
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.limits import check_expansion, check_record_size
-from nnlm.corpus.pieces import BLOCK_BYTES, Piece, corrupt, open_file
 from nnlm.corpus.records import (
     MISSING_FIELD,
     NOT_A_STRING,
@@ -21,19 +20,20 @@ from nnlm.corpus.records import (
     UnreadableFile,
     missing_field,
 )
+from nnlm.corpus.splits import BLOCK_BYTES, InputSplit, corrupt, open_file
 from nnlm.store.tables import as_numpy
 
 BATCH_BYTES, MOST_BATCH_ROWS = 4 << 20, 1 << 16
 
 
-def read(piece: Piece, reading: Reading) -> Iterator[Records]:
-    with open_file(piece.file) as stream:
+def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
+    with open_file(split.file) as stream:
         try:
             metadata = pq.read_metadata(stream)
             schema = {column.path: column for column in metadata.schema}
             names = _text_columns(schema, reading.text_field, metadata.num_rows)
             last_line = 0
-            for columns in _in_blocks(_batches(stream, metadata, names, piece.file), piece.file):
+            for columns in _in_blocks(_batches(stream, metadata, names, split.file), split.file):
                 records = _records(columns, last_line)
                 records.fields, last_line = set(schema), records.last_line
                 yield records

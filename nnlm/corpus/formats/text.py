@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from nnlm.corpus.lines import line_blocks
-from nnlm.corpus.pieces import Piece
 from nnlm.corpus.records import Reading, Records, binary_array
+from nnlm.corpus.splits import InputSplit
 
 
-def read(piece: Piece, reading: Reading) -> Iterator[Records]:
+def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
     last_line = 0
-    for block in line_blocks(piece, reading.encoding):
+    for block in line_blocks(split, reading.encoding):
         ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
         lines = np.arange(last_line + 1, last_line + 1 + len(ends))
         last_line += len(ends)

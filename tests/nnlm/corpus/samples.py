@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from nnlm.corpus.files import list_files
-from nnlm.corpus.reader import read_piece, split_file
+from nnlm.corpus.reader import read_split, split_file
 from nnlm.corpus.records import Reading
 
 SIMPLIFIED = (
@@ -69,11 +69,11 @@ class Read(NamedTuple):
     """The line and the reason."""
 
 
-def read(path, *, piece_bytes=1 << 30, encoding=None, fields=("text",), format=None):
+def read(path, *, split_bytes=1 << 30, encoding=None, fields=("text",), format=None):
     (file,) = list_files([str(path)]).files
     reading, result, before = Reading(format, encoding, list(fields), "line"), Read([], [], []), 0
-    for piece in split_file(file, reading, piece_bytes):
-        batches = list(read_piece(piece, reading))
+    for split in split_file(file, reading, split_bytes):
+        batches = list(read_split(split, reading))
         for batch in batches:
             batch.texts.validate(full=True)
             result.texts.extend(text.removesuffix("\n") for text in batch.texts.to_pylist())

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from nnlm.corpus.pieces import BLOCK_BYTES
 from nnlm.corpus.records import NotText, UnreadableFile
+from nnlm.corpus.splits import BLOCK_BYTES
 from nnlm.errors import NnlmError
 from nnlm.settings.corpus import InputSettings
 from nnlm.store.encodings import SAMPLE_BYTES, read_lines
@@ -45,11 +45,11 @@ def test_short_files(tmp_path, text, encoding):
     assert read(save(tmp_path / "a.txt", text.encode(encoding))).texts == [text]
 
 
-@pytest.mark.parametrize("piece_bytes", [1 << 30, 400_000])
-def test_the_encoding_is_found_after_much_ascii(tmp_path, piece_bytes):
+@pytest.mark.parametrize("split_bytes", [1 << 30, 400_000])
+def test_the_encoding_is_found_after_much_ascii(tmp_path, split_bytes):
     lines = ["x" * 999] * (BLOCK_BYTES // 700) + lines_of(30)
     file = save(tmp_path / "a.txt", as_text(lines).encode("gbk"))
-    assert read(file, piece_bytes=piece_bytes).texts == lines
+    assert read(file, split_bytes=split_bytes).texts == lines
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)

@@ -1,4 +1,4 @@
-"""A `.json` file of any size: an array of objects, or one object after another, in any layout."""
+"""JSON Lines, and JSON of any size: an array of objects, or one after another, in any layout."""
 
 import codecs
 import json
@@ -6,20 +6,47 @@ import re
 from collections.abc import Iterator
 
 from nnlm.corpus.fields import FieldPicker
-from nnlm.corpus.formats.json_lines import BLANKS, DECODER, broken_json
 from nnlm.corpus.limits import check_record_size
-from nnlm.corpus.lines import text_blocks
-from nnlm.corpus.pieces import Piece
-from nnlm.corpus.records import Reading, Records
+from nnlm.corpus.lines import line_lists, text_blocks
+from nnlm.corpus.records import Reading, Records, Reject
+from nnlm.corpus.splits import InputSplit
 
+# Scrapers leave raw tabs in strings, and what they meant is plain.
+DECODER = json.JSONDecoder(strict=False)
+BLANKS = " \t\0\x1a\xa0\u3000\ufeff"
 _BETWEEN_VALUES = re.compile(rf"[{BLANKS}\n,\[\]]*")
 _LONGEST_LITERAL = 16  # A fault this close to the end of a block may be one that was cut in two.
 
 
-def read(piece: Piece, reading: Reading) -> Iterator[Records]:
-    parser = _Parser(piece.file.source, reading.text_field)
+def read_lines(split: InputSplit, reading: Reading) -> Iterator[Records]:
+    picker, line = FieldPicker(split.file.source, reading.text_field), 0
+    for texts in line_lists(split, reading.encoding):
+        for text in texts:
+            line += 1
+            if not (text := text.strip(BLANKS)):
+                continue
+            try:
+                if text[0] == "[" or text == "{":
+                    raise ValueError("not an object on one line; try input.format = 'json'")
+                record, end = DECODER.raw_decode(text)
+                if end < len(text):
+                    raise ValueError("more follows the first value")
+            except (ValueError, RecursionError) as error:
+                picker.rejects.append(_broken_json(line, error))
+            else:
+                picker.add(line, record)
+        yield picker.take(line)
+
+
+def _broken_json(line: int, error: Exception, records: int = 1) -> Reject:
+    detail = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+    return Reject(line, "broken JSON", detail.partition(": line ")[0].removesuffix(" at"), records)
+
+
+def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
+    parser = _Parser(split.file.source, reading.text_field)
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    for block in text_blocks(piece, reading.encoding):
+    for block in text_blocks(split, reading.encoding):
         yield parser.feed(decoder.decode(block), final=False)
     yield parser.feed(decoder.decode(b"", final=True), final=True)
 
@@ -56,7 +83,7 @@ class _Parser:
             end = 0 if not final and _may_go_on(error) else self._next_record(text, at, final)
             if end:
                 lost = max(text.count(self._key, at, end), 1)
-                self._picker.rejects.append(broken_json(self._line, error, lost))
+                self._picker.rejects.append(_broken_json(self._line, error, lost))
             return end
         self._picker.add(self._line, record)
         return end

@@ -1,4 +1,4 @@
-"""A piece is what one reader takes: a whole file, or the lines that start in a range of bytes."""
+"""An input split: a whole file, or the lines that start in a range of bytes."""
 
 import bz2
 import gzip
@@ -26,7 +26,7 @@ _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-class Piece(NamedTuple):
+class InputSplit(NamedTuple):
     file: SourceFile
     start: int = 0
     end: int | None = None
@@ -47,18 +47,18 @@ def open_file(file: SourceFile) -> IO[bytes]:
         raise NnlmError(f"Cannot read {file.source}: permission denied.") from None
 
 
-def raw_blocks(piece: Piece) -> Iterator[bytes]:
-    """The piece's bytes, decompressed. Raises `EOFError` after the last ones of a cut-off file."""
-    with open_file(piece.file) as stream:
-        if piece.file.compression and piece.file.size:
-            yield from _expanded(stream, piece.file)
+def raw_blocks(split: InputSplit) -> Iterator[bytes]:
+    """The split's bytes, decompressed. Raises `EOFError` after the last ones of a cut-off file."""
+    with open_file(split.file) as stream:
+        if split.file.compression and split.file.size:
+            yield from _expanded(stream, split.file)
         else:
-            yield from _whole_lines(stream, piece)
+            yield from _whole_lines(stream, split)
 
 
-def _whole_lines(stream: IO[bytes], piece: Piece) -> Iterator[bytes]:
+def _whole_lines(stream: IO[bytes], split: InputSplit) -> Iterator[bytes]:
     """From just after the first newline at `start - 1` or later, through that at `end - 1`."""
-    file, start, end = piece
+    file, start, end = split
     position = max(start - 1, 0)
     stream.seek(position)
     begun = start == 0

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nnlm.corpus import limits, pieces
+from nnlm.corpus import limits, splits
 from nnlm.corpus.records import UnreadableFile
 from nnlm.errors import NnlmError
 from tests.nnlm.corpus.samples import (
@@ -37,7 +37,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 @pytest.mark.parametrize("encoding", ["utf-8", "gb18030", "utf-16"])
-def test_any_pieces_and_blocks_give_the_same_records(tmp_path, monkeypatch, name, encoding):
+def test_any_splits_and_blocks_give_the_same_records(tmp_path, monkeypatch, name, encoding):
     for seed in range(12):
         draw = random.Random(seed)
         lines = [draw.choice([line, line, "", "上𠮷", "abc"]) for line in lines_of(30 + seed, seed)]
@@ -51,11 +51,11 @@ def test_any_pieces_and_blocks_give_the_same_records(tmp_path, monkeypatch, name
         file = save(tmp_path / name, bytes(data))
         whole = read(file, encoding=encoding)
         assert len(whole.texts) >= 10
-        for piece_bytes in (draw.randint(7, 40), draw.randint(40, len(data))):
+        for split_bytes in (draw.randint(7, 40), draw.randint(40, len(data))):
             with monkeypatch.context() as patch:
-                patch.setattr(pieces, "BLOCK_BYTES", draw.choice([1, 3, 50, 1000]))
-                assert read(file, piece_bytes=piece_bytes, encoding=encoding) == whole
-            assert read(file, piece_bytes=piece_bytes) == read(file)
+                patch.setattr(splits, "BLOCK_BYTES", draw.choice([1, 3, 50, 1000]))
+                assert read(file, split_bytes=split_bytes, encoding=encoding) == whole
+            assert read(file, split_bytes=split_bytes) == read(file)
 
 
 @pytest.mark.parametrize("name", [*WRITERS, "a.parquet", *(f"a.txt{end}" for end in COMPRESSORS)])

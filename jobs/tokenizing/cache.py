@@ -1,0 +1,175 @@
+"""The cache of tokenized files. An entry is one large file or a pack of small ones."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any, Self
+
+from jobs.sources import CorpusSources
+from jobs.stage import Work
+from nnlm.corpus.files import SourceFile
+from nnlm.corpus.manifest import PartInfo
+from nnlm.corpus.reader import split_file
+from nnlm.corpus.records import Reading
+from nnlm.corpus.tally import Tally
+from nnlm.corpus.tokenizing import TaskConfig, TaskResult, tokenize_spill, tokenize_splits
+from nnlm.store.layout import ENTRY_NAME
+from nnlm.store.location import Location
+from nnlm.store.names import fingerprint, unique_name
+from nnlm.store.record import missing_files
+
+LEAST_SPLIT_BYTES, MOST_SPLIT_BYTES = 2 << 20, 12 << 20
+MEMORY_PER_SPLIT_BYTE = 64
+# What a file counts for beside its text, so that a pack of tiny ones stays a short task.
+FILE_COST_BYTES = 1 << 10
+
+
+def stamps(files: list[SourceFile]) -> dict[str, str]:
+    return {file.source: file.stamp for file in files}
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    stamps: dict[str, str]
+    parts: list[PartInfo]
+    reject_paths: list[str]
+    lines_before: dict[str, int]
+    """For each input split of a file, by its first byte."""
+    tally: Tally
+    file_sizes: dict[str, int]
+    """Of what the entry holds, by path within its folder."""
+    path: str
+
+    @classmethod
+    def of(cls, files: list[SourceFile], made: list[TaskResult], root: Location, path: str) -> Self:
+        """From the results of its tasks, first those that read files and then those of spills."""
+        tally, lines_before = Tally.total(task.tally for task in made), {}
+        lines: Counter[str] = Counter()
+        for task in made:
+            for source, start, count in task.line_counts:
+                lines_before[str(start)] = lines[source] if start else 0
+                lines[source] += count
+        parts = [
+            replace(
+                part,
+                segments=[
+                    segment._replace(lines_before=lines_before[str(segment.split_start)])
+                    for segment in part.segments
+                ],
+            )
+            for task in made
+            for part in task.parts
+            if part.tokens
+        ]
+        parts.sort(key=lambda part: part.segments[0].split_start)
+        rejects = [path for task in made for path in task.reject_paths]
+        return cls(
+            stamps(files), parts, rejects, lines_before, tally, (root / path).file_sizes(), path
+        )
+
+    def write(self, root: Location) -> None:
+        fields = {"parts": list(map(vars, self.parts)), "tally": self.tally.as_json()}
+        (root / self.path / ENTRY_NAME).write_bytes(json.dumps(vars(self) | fields).encode())
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        parts = list(map(PartInfo.from_json, values["parts"]))
+        return replace(cls(**values), parts=parts, tally=Tally.from_json(values["tally"]))
+
+
+def entries_by_split(work: Work, sources: CorpusSources) -> tuple[dict[str, list[CacheEntry]], int]:
+    """Also returns how many files had to be tokenized."""
+    reading = Reading.from_settings(work.settings.input)
+    key = fingerprint([work.version, asdict(reading), asdict(sources.rules)])
+    split_bytes = _split_bytes(work, sources)
+    config = TaskConfig(reading, sources.rules, work.folder.parent, work.scratch, split_bytes)
+    cached = _cached_entries(work.cache / key)
+    entries, packs = {}, []
+    for split, files in sources.files.items():
+        entries[split], left = _reuse(files, cached)
+        packs += [(split, files) for files in _pack(left, split_bytes)]
+    made = _new_entries(work, config, f"{work.cache.name}/{key}", [files for _, files in packs])
+    for (split, _), entry in zip(packs, made, strict=True):
+        entries[split].append(entry)
+    return entries, sum(len(files) for _, files in packs)
+
+
+def _split_bytes(work: Work, sources: CorpusSources) -> int:
+    """Small enough to fit a task's memory, and to give each core an input split."""
+    total = sum(file.text_bytes for files in sources.files.values() for file in files)
+    to_share = max(-(-total // work.cluster.slots), LEAST_SPLIT_BYTES)
+    return min(to_share, MOST_SPLIT_BYTES, work.cluster.task_bytes // MEMORY_PER_SPLIT_BYTE)
+
+
+def _new_entries(
+    work: Work, config: TaskConfig, cache: str, packs: list[list[SourceFile]]
+) -> list[CacheEntry]:
+    paths = [f"{cache}/{unique_name('unit')}" for _ in packs]
+    tasks = []
+    for path, files in zip(paths, packs, strict=True):
+        splits = [s for file in files for s in split_file(file, config.reading, config.split_bytes)]
+        groups = [splits] if len(files) > 1 else [[split] for split in splits]
+        tasks.append([(f"{path}/{number}", group) for number, group in enumerate(groups)])
+    read = work.cluster.map(
+        partial(tokenize_splits, config), list(chain(*tasks)), step="tokenizing"
+    )
+    spills = [spill for made in read for spill in made.spills]
+    spilled = work.cluster.map(
+        partial(tokenize_spill, config), spills, step="tokenizing large files"
+    )
+
+    entries, read_left, spilled_left = [], iter(read), iter(spilled)
+    for path, files, entry_tasks in zip(paths, packs, tasks, strict=True):
+        made = list(islice(read_left, len(entry_tasks)))
+        made += islice(spilled_left, sum(len(task.spills) for task in made))
+        entries.append(CacheEntry.of(files, made, config.root, path))
+        entries[-1].write(config.root)
+    return entries
+
+
+def _cached_entries(cache: Location) -> list[CacheEntry]:
+    """The whole entries in this folder, the largest packs first."""
+    entries = []
+    for folder in cache.children():
+        found = folder.file_sizes()
+        if ENTRY_NAME in found:
+            entry = CacheEntry.from_json((folder / ENTRY_NAME).read_json())
+            entries += [] if missing_files(entry.file_sizes, found) else [entry]
+        elif cache.is_local:  # Under the output's lock, so a failed run left it.
+            folder.remove()
+    return sorted(entries, key=lambda entry: -len(entry.stamps))
+
+
+def _reuse(
+    files: list[SourceFile], cached: list[CacheEntry]
+) -> tuple[list[CacheEntry], list[SourceFile]]:
+    """The entries whose files are all still there and unchanged, and the files that are left."""
+    wanted, reused = stamps(files), []
+    for entry in cached:
+        if entry.stamps.items() <= wanted.items():
+            reused.append(entry)
+            for source in entry.stamps:
+                del wanted[source]
+    return reused, [file for file in files if file.source in wanted]
+
+
+def _pack(files: list[SourceFile], split_bytes: int) -> Iterator[list[SourceFile]]:
+    """Runs of files. One that is worth a task stands alone, so a change to it costs no other."""
+    small: list[SourceFile] = []
+    total = 0
+    for file in files:
+        cost = file.text_bytes
+        is_large = cost >= split_bytes // 4
+        if small and (is_large or total + cost > split_bytes):
+            yield small
+            small, total = [], 0
+        if is_large:
+            yield [file]
+        else:
+            small.append(file)
+            total += cost + FILE_COST_BYTES
+    if small:
+        yield small
