@@ -45,12 +45,13 @@ def corpus_sources(settings: Settings) -> CorpusSources:
         listing = list_files(places)
         files[split] = listing.files
         skipped |= listing.skipped
-    held_out = {*files["valid"], *files["test"]}
-    if held_out >= set(files["train"]) and files["train"]:
+    held_out = {file.identity for file in files["valid"] + files["test"]}
+    left = [file for file in files["train"] if file.identity not in held_out]
+    if files["train"] and not left:
         raise NnlmError(
             "Every input file is also in input.valid or input.test: none is left to train."
         )
-    files["train"] = [file for file in files["train"] if file not in held_out]
+    files["train"] = left
     for split, places in given.items():
         if places and not any(file.size for file in files[split]):
             reasons = "".join(

@@ -2,8 +2,8 @@
 
 import errno
 import glob
-import mimetypes
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,11 +30,10 @@ _DESKTOP_FILES = ("thumbs.db", "desktop.ini")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 _BACKUPS = ("~", ".bak")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
-_DOCUMENTS = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".epub", ".mobi", ".rtf")
-_MEDIA = frozenset(
-    extension
-    for extension, kind in mimetypes.MimeTypes().types_map[1].items()
-    if kind.startswith(("image/", "audio/", "video/"))
+# Content decides for any other name. These are so sure that a folder of them need not be opened.
+_NOT_TEXT = re.compile(
+    r"\.(pdf|docx?|xlsx?|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg"
+    r"|wav|mp[34]|flac|ogg|opus|m4a|avi|mkv|mov|webm)"
 )
 
 
@@ -45,6 +44,8 @@ class SourceFile(NamedTuple):
     size: int
     stamp: str
     """Changes whenever the content may have."""
+    identity: object
+    """Equal for two links to one file."""
 
     @property
     def compression(self) -> str | None:
@@ -96,18 +97,16 @@ def list_files(places: Sequence[str]) -> Listing:
 class _Entry(NamedTuple):
     file: SourceFile
     is_folder: bool
-    identity: object
-    """Equal for two links to one file."""
 
 
 def _visit(entry: _Entry, listing: Listing, seen: dict[object, str], *, named: bool) -> None:
-    source, first_name = entry.file.source, seen.get(entry.identity)
+    source, first_name = entry.file.source, seen.get(entry.file.identity)
     if first_name == source:
         return
     if reason := f"the same as {first_name}" if first_name else _reason_to_skip(entry, named=named):
         listing.skipped[source] = reason
         return
-    seen[entry.identity] = source
+    seen[entry.file.identity] = source
     listing.skipped.pop(source, None)  # Passed over in its folder, but named as well.
     if not entry.is_folder:
         listing.files.append(entry.file)
@@ -138,10 +137,10 @@ def _reason_to_skip(entry: _Entry, *, named: bool) -> str | None:
         return None
     if extension in _ARCHIVES:
         return "an archive: unpack it first"
-    return "not text" if extension in _DOCUMENTS or extension in _MEDIA else None
+    return "not text" if not named and _NOT_TEXT.fullmatch(extension) else None
 
 
-def _entry(location: Location, real_path: str | None = None) -> _Entry | None:
+def _entry(location: Location) -> _Entry | None:
     if not location.is_local:
         return _remote_entry(location, location.info())
     try:
@@ -154,22 +153,24 @@ def _entry(location: Location, real_path: str | None = None) -> _Entry | None:
         return None
     # Tools that copy a file set its modification time back, but none can set the change time.
     stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
-    file = SourceFile(location, printable(location), found.st_size, stamp)
-    return _Entry(file, stat.S_ISDIR(found.st_mode), real_path or os.path.realpath(location.path))
+    # Some mounts number no file.
+    identity = (found.st_dev, found.st_ino) if found.st_ino else os.path.realpath(location.path)
+    file = SourceFile(location, printable(location), found.st_size, stamp, identity)
+    return _Entry(file, stat.S_ISDIR(found.st_mode))
 
 
 def _remote_entry(location: Location, info: pafs.FileInfo) -> _Entry | None:
     if info.type == pafs.FileType.NotFound:
         return None
-    file = SourceFile(location, str(location), info.size or 0, f"{info.size}-{info.mtime_ns}")
-    return _Entry(file, not info.is_file, location)
+    stamp = f"{info.size}-{info.mtime_ns}"
+    file = SourceFile(location, str(location), info.size or 0, stamp, location)
+    return _Entry(file, not info.is_file)
 
 
 def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
     if folder.is_local:
-        for found in list(os.scandir(os.path.realpath(folder.path))):
-            location = folder / found.name
-            yield location, _entry(location, None if found.is_symlink() else found.path)
+        for name in os.listdir(folder.path):
+            yield folder / name, _entry(folder / name)
     else:
         for info in folder.filesystem.get_file_info(pafs.FileSelector(folder.path)):
             yield folder / info.base_name, _remote_entry(folder / info.base_name, info)

@@ -85,3 +85,13 @@ def test_a_name_that_is_not_utf8(tmp_path):
     file = save(tmp_path / os.fsdecode("新闻.txt".encode("gbk")), "text")
     assert listed(tmp_path, "") == [r"\xd0\xc2\xce\xc5.txt"]
     assert read(file).texts == ["text"]
+
+
+@pytest.mark.parametrize("name", ["sub.ass", "news.au", "train.ra", "words.ief"])
+def test_an_unusual_extension_does_not_hide_text(tmp_path, name):
+    assert read(save(tmp_path / "in" / name, "你好\n").parent).texts == ["你好"]
+
+
+@pytest.mark.parametrize("name", ["notes.png", "notes.doc"])
+def test_a_named_file_is_always_tried(tmp_path, name):
+    assert read(save(tmp_path / name, "你好\n")).texts == ["你好"]
