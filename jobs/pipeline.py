@@ -60,6 +60,7 @@ class Pipeline:
         self.log = self.store.root / layout.LOGS / f"{self.id}.log"
         self.records = Builds()
         self.built: list[str] = []
+        self._previous: PublishedRun | None = None
         self._look_at_sources()
 
     def _progress(self, step: str, done: float, total: float, unit: str) -> None:
@@ -86,7 +87,8 @@ class Pipeline:
             self.cluster.check = partial(check_executor, code_version(), self.store.root)
             if cluster is None:
                 stack.callback(self.cluster.stop)
-            if self._has_work_for_spark():
+            reusable = self.reusable_builds()
+            if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
                 self.cluster.start()
             if "CONTAINER_ID" in os.environ and is_submitted():
                 # YARN counts a driver that never started Spark as failed.
@@ -102,12 +104,11 @@ class Pipeline:
     def ensure(self, stage: Stage) -> Record:
         """The stage's record, from an earlier build if one still fits. Call in planned order."""
         self._carry_over(self.records, before=stage)
-        recipe = self._recipe(stage, self.records)
-        if record := self._reusable(stage, recipe):
+        if record := self._reusable(stage, self.records):
             logger.info("Reusing %s from %s", stage.name, record.folder)
             self.watcher.reused(record)
         else:
-            record = self._build(stage, recipe)
+            record = self._build(stage, self._recipe(stage, self.records))
             logger.info("Built %s in %.1f s", stage.name, record.seconds)
             self.watcher.finished(record)
         self.records[stage.name] = record
@@ -169,8 +170,8 @@ class Pipeline:
         inputs = self._inputs(stage, records)
         return recipe_of(stage, self.settings, inputs, self._sources.get(stage.name))
 
-    def _reusable(self, stage: Stage, recipe: Recipe) -> Record | None:
-        builds = self.store.builds(stage.name, recipe)
+    def _reusable(self, stage: Stage, records: Builds) -> Record | None:
+        builds = self.store.builds(stage.name, self._recipe(stage, records))
         return next((record for record in builds if not record.damaged_files()), None)
 
     def _nearest_build(self, stage: Stage, recipe: Recipe) -> Record | None:
@@ -194,17 +195,18 @@ class Pipeline:
                 and name not in records
                 and records.keys() >= {*stage.needed(self.settings)}
             ):
-                record = self._reusable(stage, self._recipe(stage, records))
+                record = self._reusable(stage, records)
                 records |= {name: record} if record else {}
 
-    def _has_work_for_spark(self) -> bool:
+    def reusable_builds(self) -> Builds:
+        """The planned stages' builds that are known to fit before anything is built."""
         records = Builds()
         for index, stage in enumerate(self.stages):
             self._carry_over(records, before=stage)
-            if not (record := self._reusable(stage, self._recipe(stage, records))):
-                return any(later.uses_spark for later in self.stages[index:])
-            records[stage.name] = record
-        return False
+            inputs = stage.inputs(self.settings, [each.name for each in self.stages[:index]])
+            if records.keys() >= set(inputs) and (record := self._reusable(stage, records)):
+                records[stage.name] = record
+        return records
 
     def _left_out(self) -> dict[str, str]:
         reasons = {}
