@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from prefect.artifacts import create_markdown_artifact
 
+from jobs.corpus_summary import describe_corpus
 from jobs.pipeline import Outcome
-from jobs.summary import describe_corpus, describe_models, summarize
+from jobs.summary import describe_models, summarize
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.store.record import Builds, Built

@@ -31,6 +31,8 @@ from nnlm.store.results import (
 )
 
 _READING = ("input.format", "input.encoding", "input.text_field", "input.document")
+_LAYOUT = ("input.columns", "input.markup", "input.unwrap", "text.links")
+_DROPPING = ("input.dedup", "input.error_budget", "input.allow_truncated")
 CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
 _NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
 _ALIASES = {"export": ("export_svd", "export_nnlm")}
@@ -43,8 +45,8 @@ def stage(**options: Any) -> Callable[[Callable], Stage]:
 
 
 @stage(
-    version=2,
-    settings=(*_READING, *CUTTING, "input.dedup", "input.error_budget"),
+    version=3,
+    settings=(*_READING, *_LAYOUT, *CUTTING, *_DROPPING),
     sources=corpus_sources,
 )
 def tokenize(work: Work, sources: CorpusSources) -> Cached[Tokenized]:

@@ -2,46 +2,18 @@
 
 from collections.abc import Iterator
 
+from jobs.corpus_summary import describe_corpus
 from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from nnlm.store.layout import LATEST
 from nnlm.store.record import Builds
-from nnlm.store.results import Evaluation, NgramCounts, NgramModel, Tokenized, Vocab
-
-SHOWN = 5
+from nnlm.store.results import Evaluation, NgramCounts, NgramModel
 
 
 def summarize(outcome: Outcome) -> str:
     stages = outcome.run.stages
     lines = [*describe_corpus(stages), *describe_models(stages), "", *_describe_outputs(outcome)]
     return "\n".join(lines)
-
-
-def describe_corpus(stages: Builds) -> Iterator[str]:
-    read = stages.need(Tokenized).result
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in read.dropped.items())
-    yield (
-        f"Read {read.records_read:,} records from {_many(read.files, 'file')} "
-        f"({_size(read.bytes)}): kept {read.records_kept:,}, dropped {dropped or 0}."
-    )
-    yield from _some([f"Set aside {example}" for example in read.rejected_examples])
-    yield from _some([f"Skipped {file['source']}: {file['reason']}" for file in read.skipped])
-    if read.duplicate_sentences:
-        yield f"Removed {read.duplicate_sentences:,} repeated sentences."
-    if unused := read.entries_without_effect:
-        yield f"Dictionary entries without effect ({len(unused)}): {', '.join(unused[:20])}"
-    if read.stopwords_removed:
-        yield (
-            f"Removed {read.stopwords_removed:,} stop words, "
-            "so the language models are of the filtered text."
-        )
-    if built := stages.find(Vocab):
-        vocab = built.result
-        yield (
-            f"Vocabulary and counts cover the train split: {vocab.tokens:,} of "
-            f"{read.tokens:,} tokens. The vocabulary has {vocab.size:,} entries, and "
-            f"{vocab.unknown / vocab.tokens:.1%} of those tokens are <unk>."
-        )
 
 
 def describe_models(stages: Builds) -> Iterator[str]:
@@ -94,16 +66,6 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
             yield f"  {public + '/':<11}{size:>9}  {took:<18}{STAGES[name].summary}"
     yield from (f"Not in this run: {name} ({reason})." for name, reason in outcome.left_out.items())
     yield f"Log: {outcome.log}"
-
-
-def _some(lines: list[str]) -> Iterator[str]:
-    yield from (f"  {line}" for line in lines[:SHOWN])
-    if len(lines) > SHOWN:
-        yield "  The tables in tokenize/ list the rest."
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _size(count: int) -> str:

@@ -58,6 +58,7 @@ def check(settings: "Settings") -> None:
 
     failed = []
     for subject, passed, finding in check_all(settings):
+        finding = finding.replace("\n", "\n" + " " * 19)
         print(f"{'ok' if passed else 'FAILED':<8}{subject:<11}{finding}", flush=True)
         failed += [] if passed else [subject]
     if failed:

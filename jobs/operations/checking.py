@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from rich.filesize import decimal
 
+from jobs.corpus_summary import preview
 from jobs.executors import code_version, require_version, require_visible
 from jobs.graph import plan
 from jobs.logs import run_log
@@ -27,7 +28,6 @@ from nnlm.store.names import unique_name
 from nnlm.store.store import Store
 
 SPARK_SECONDS = 50
-SAMPLED_FILES = 5
 
 
 class Finding(NamedTuple):
@@ -78,21 +78,14 @@ def _start(cluster: Cluster) -> str:
 
 def _read_input(settings: Settings, files: list[SourceFile]) -> str:
     """Fills `files`."""
-    from nnlm.corpus.serial import SerialReader
-
     for stage in plan(settings):
         if stage.sources and stage.sources is not corpus_sources:
             stage.sources(settings)
     sources = corpus_sources(settings)
     files += [file for split in sources.files.values() for file in split]
-    sample, reader = files[:: -(-len(files) // SAMPLED_FILES)], SerialReader(settings.by_key())
-    firsts = [next(reader.read(file), None) for file in sample]
-    reader.finish()
-    if not (records := sum(len(batch[0]) for batch in firsts if batch)):
-        raise NnlmError(f"There is no text in {sample[0].source}.")
     return (
         f"{len(files):,} file(s), {decimal(sum(file.size for file in files))}, "
-        f"{len(sources.skipped)} skipped; read {records:,} records from {len(sample)} of them"
+        f"{len(sources.skipped)} skipped; {preview(settings, files)}"
     )
 
 

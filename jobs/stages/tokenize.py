@@ -13,8 +13,10 @@ from nnlm.corpus.tally import DUPLICATE, Tally
 from nnlm.errors import NnlmError
 from nnlm.store.names import fingerprint
 from nnlm.store.results import Tokenized
-from nnlm.text.rules import RULES_NAME
+from nnlm.text.rules import RULES_NAME, TextRules
 from nnlm.text.tokenizer import tokenizer_for
+
+LAYOUTS_KEPT = 20
 
 
 def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
@@ -35,7 +37,7 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
 
     write_manifest(parts, work.folder)
     (work.folder / RULES_NAME).write_json(asdict(sources.rules))
-    skipped = sources.skipped | dict.fromkeys(sorted(tally.binary_files), "not text")
+    skipped = sources.skipped | dict(sorted(tally.skipped.items()))
     read = [
         file for files in sources.files.values() for file in files if file.source not in skipped
     ]
@@ -53,14 +55,24 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         stopwords_removed=tally.stopwords,
         duplicate_sentences=duplicate_sentences,
         entries_without_effect=unused_words,
+        layouts=tally.commonest_layouts()[:LAYOUTS_KEPT],
+        records_with_markup=tally.cleaned,
     )
     cached = {
         f"{entry.path.partition('/')[2]}/{name}": size
         for entry in every_entry
         for name, size in entry.file_sizes.items()
     }
-    content = [asdict(sources.rules), [(p.split, p.digest, p.segments) for p in parts]]
-    return Cached(result, cached, fingerprint(content))
+    return Cached(result, cached, _digest(sources.rules, parts))
+
+
+def _digest(rules: TextRules, parts: list[PartInfo]) -> str:
+    """Text that reads as it did has the digest that it had, and so keeps its stored models."""
+    stated = {
+        name: value for name, value in asdict(rules).items() if (name, value) != ("links", True)
+    }
+    # A segment's last field, its archive, is the start of its source.
+    return fingerprint([stated, [(p.split, p.digest, [s[:-1] for s in p.segments]) for p in parts]])
 
 
 def _parts_of(entries: dict[str, list[CacheEntry]]) -> list[PartInfo]:
@@ -76,8 +88,8 @@ def _refuse_empty_splits(sources: CorpusSources, with_text: set[str], tally: Tal
     for split, files in sources.files.items():
         if files and split not in with_text:
             cause = "it is empty, or blank"
-            if tally.binary_files:
-                cause = "it is not text"
+            if tally.skipped:
+                cause = "skipped {}: {}".format(*min(tally.skipped.items()))
             elif tally.stopwords:
                 cause = "every word is in text.stopwords"
             others = f" or the {len(files) - 1} other files" if len(files) > 1 else ""

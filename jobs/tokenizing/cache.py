@@ -1,7 +1,6 @@
 """The cache of tokenized files. An entry is one large file or a pack of small ones."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -46,17 +45,14 @@ class CacheEntry:
     @classmethod
     def of(cls, files: list[SourceFile], made: list[TaskResult], root: Location, path: str) -> Self:
         """From the results of its tasks, first those that read files and then those of spills."""
-        tally, lines_before = Tally.total(task.tally for task in made), {}
-        lines: Counter[str] = Counter()
-        for task in made:
-            for source, start, count in task.line_counts:
-                lines_before[str(start)] = lines[source] if start else 0
-                lines[source] += count
+        tally, lines_before, lines = Tally.total(task.tally for task in made), {}, 0
+        for start, count in chain.from_iterable(task.line_counts for task in made):
+            lines_before[str(start)], lines = lines, lines + count
         parts = [
             replace(
                 part,
                 segments=[
-                    segment._replace(lines_before=lines_before[str(segment.split_start)])
+                    segment._replace(lines_before=lines_before.get(str(segment.split_start), 0))
                     for segment in part.segments
                 ],
             )
@@ -64,7 +60,7 @@ class CacheEntry:
             for part in task.parts
             if part.tokens
         ]
-        parts.sort(key=lambda part: part.segments[0].split_start)
+        parts.sort(key=lambda part: (part.segments[0].split_start, part.path))
         rejects = [path for task in made for path in task.reject_paths]
         return cls(
             stamps(files), parts, rejects, lines_before, tally, (root / path).file_sizes(), path
@@ -82,7 +78,7 @@ class CacheEntry:
 
 def entries_by_split(work: Work, sources: CorpusSources) -> tuple[dict[str, list[CacheEntry]], int]:
     """Also returns how many files had to be tokenized."""
-    reading = Reading.from_settings(work.settings.input)
+    reading = Reading.from_settings(work.settings.input, sources.rules.tokenizer)
     key = fingerprint([work.version, asdict(reading), asdict(sources.rules)])
     split_bytes = _split_bytes(work, sources)
     config = TaskConfig(reading, sources.rules, work.folder.parent, work.scratch, split_bytes)

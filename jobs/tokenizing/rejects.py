@@ -42,10 +42,11 @@ def account_for_rejects(work: Work, entries: list[CacheEntry], tally: Tally) -> 
         examples = work.cluster.map(write, list(enumerate(files)), step="listing bad records")
         return list(islice(chain(*examples), EXAMPLES))
 
+    tally.check_whole(work.settings.input)
     if tally.is_past_budget(work.settings.input):
         table = work.scratch / "rejected"  # A failed attempt's own folder is swept away.
         raise tally.budget_error(write_table(table), f"All are listed in {table}. ")
-    tally.check_fields(work.settings.input.text_field)
+    tally.check_fields(work.settings.input)
     write_parquet(REJECTED.empty_table(), work.folder / "rejected" / part_name(len(files)))
     return write_table(work.folder / "rejected")
 
@@ -56,6 +57,6 @@ def _write_rejected(
     number, (path, lines_before) = task
     rows = read_arrow(root / path).to_pylist()
     for row in rows:
-        row["line"] += lines_before[str(row.pop("piece_start"))]
+        row["line"] += lines_before.get(str(row.pop("split_start")), 0)
     write_parquet(pa.Table.from_pylist(rows, REJECTED), folder / part_name(number))
     return [describe_reject(row.pop("source"), Reject(**row)) for row in rows[:EXAMPLES]]

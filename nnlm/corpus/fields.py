@@ -1,9 +1,10 @@
 """The text of a structured record, as `input.text_field` names it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from nnlm.corpus.content import Content
 from nnlm.corpus.limits import check_record_size
 from nnlm.corpus.records import (
     MISSING_FIELD,
@@ -16,13 +17,15 @@ from nnlm.corpus.records import (
 
 NAMES_SHOWN = 20
 _ABSENT = object()
+# Where a message, or a part of one, has its text in the usual chat formats.
+MESSAGE_FIELDS = ("content", "text", "value")
 
 
 class FieldPicker:
     """Collects a batch of records, setting aside those that have no text."""
 
-    def __init__(self, source: str, names: list[str]) -> None:
-        self._source, self._names = source, names
+    def __init__(self, source: str, names: Sequence[str] = ()) -> None:
+        self._source, self._names = source, list(names)
         self._only_name = names[0] if len(names) == 1 else None
         self._texts: list[bytes] = []
         self._lines: list[int] = []
@@ -34,7 +37,10 @@ class FieldPicker:
         if type(record) is dict and type(text := record.get(self._only_name)) is str:
             self.add_text(line, text)
             return
-        values = {name: _look_up(record, name) for name in self._names}
+        if _are_strings(record):  # It has no fields to choose from.
+            self.add_text(line, _as_lines(record))
+            return
+        values = {name: _as_lines(_look_up(record, name)) for name in self._names}
         present = {name: value for name, value in values.items() if value is not _ABSENT}
         texts = [value for value in present.values() if value is not None]
         if not present:
@@ -67,6 +73,9 @@ class FieldPicker:
 
 
 def _look_up(record: Any, name: str) -> Any:
+    if isinstance(record, list):
+        found = [value for item in record if (value := _look_up(item, name)) is not _ABSENT]
+        return _ABSENT if record and not found else found
     if not isinstance(record, dict):
         return _ABSENT
     if name in record:
@@ -75,11 +84,32 @@ def _look_up(record: Any, name: str) -> Any:
     return _look_up(record.get(outer), inner) if dot else _ABSENT
 
 
+def _are_strings(record: Any) -> bool:
+    items = record if isinstance(record, list) else [record]
+    return all(isinstance(item, str) for item in items)
+
+
+def _as_lines(value: Any) -> Any:
+    """A list of strings or of messages as one text, and anything else as it is."""
+    if not isinstance(value, list):
+        return value
+    items = [_as_lines(_message_text(item) if isinstance(item, dict) else item) for item in value]
+    lines = [item for item in items if item is not None]
+    return "\n".join(lines) if _are_strings(lines) else value
+
+
+def _message_text(message: dict[str, Any]) -> Any:
+    """None for a part that has a `type` and no text, such as an image."""
+    other = None if "type" in message or "role" in message else message
+    return next((message[name] for name in MESSAGE_FIELDS if name in message), other)
+
+
 def _some_names(record: Any) -> list[str]:
     return list(islice(_field_names(record), NAMES_SHOWN))
 
 
 def _field_names(record: Any, depth: int = 3) -> Iterator[str]:
+    record = record[0] if isinstance(record, list) and record else record
     for name, value in record.items() if isinstance(record, dict) else ():
         inner = list(_field_names(value, depth - 1)) if depth else []
         yield from (f"{name}.{part}" for part in inner) if inner else [name]
@@ -87,3 +117,13 @@ def _field_names(record: Any, depth: int = 3) -> Iterator[str]:
 
 def _kind(value: Any) -> str:
     return "null" if value is None else f"of type {type(value).__name__}"
+
+
+def picked_lines(content: Content, text_of: Callable[[str], str | None]) -> Iterator[Records]:
+    """A record for each line, with what `text_of` takes from it. None leaves the line out."""
+    picker, number = FieldPicker(content.source), 0
+    for lines in content.line_lists():
+        for number, line in enumerate(lines, number + 1):  # noqa: B020
+            if (text := text_of(line)) is not None:
+                picker.add_text(number, text)
+        yield picker.take(number)

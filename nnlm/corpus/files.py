@@ -18,21 +18,31 @@ from nnlm.store.layout import MARKER_NAME
 from nnlm.store.location import Location
 
 COMPRESSIONS = {
-    **dict.fromkeys((".gz", ".gzip"), "gzip"),
-    **dict.fromkeys((".bz2", ".bzip2"), "bzip2"),
-    **dict.fromkeys((".xz", ".lzma"), "xz"),
-    **dict.fromkeys((".zst", ".zstd"), "zstd"),
+    **dict.fromkeys((".gz", ".gzip", ".tgz"), "gzip"),
+    **dict.fromkeys((".bz2", ".bzip2", ".tbz2", ".tbz"), "bzip2"),
+    **dict.fromkeys((".xz", ".lzma", ".txz"), "xz"),
+    **dict.fromkeys((".zst", ".zstd", ".tzst"), "zstd"),
 }
+ZIP, TAR = ".zip", ".tar"
 TYPICAL_EXPANSION = 3
 _FORMAT_BY_EXTENSION = {ext: name for name, kind in FORMATS.items() for ext in kind.extensions}
-_HOUSEKEEPING = ("_SUCCESS", "_metadata", "_common_metadata", "_temporary", "__MACOSX")
-_DESKTOP_FILES = ("thumbs.db", "desktop.ini")
+_HOUSEKEEPING = re.compile(
+    r"_SUCCESS|_metadata|_common_metadata|_temporary|__MACOSX|cache-[0-9a-f]{16}.*\.arrow"
+    r"|(?i:thumbs\.db|desktop\.ini)"
+)
+_ABOUT_THE_DATA = re.compile(
+    r"((?i:read_?me([-_.](zh|cn|en|zh[-_]cn))?|licen[cs]e)|LICEN[CS]E[-_.][\w.-]+|COPYING|COPYRIGHT"
+    r"|NOTICE|AUTHORS|CHANGELOG|CITATION|(使用|数据|数据集)?说明|(?i:(md5|sha\d+|check)sums?))"
+    r"(?i:\.(txt|md|markdown|rst|html?|cff|bib))?"
+    r"|(dataset_infos?|dataset_dict|dataset-metadata|datapackage|metadata|croissant|state)\.json"
+    r"|.*\.(md5|sha1|sha256)"
+)
 _UNFINISHED = (".part", ".partial", ".crdownload", ".filepart", "._copying_")
 _BACKUPS = ("~", ".bak")
-_ARCHIVES = (".zip", ".tar", ".tgz", ".7z", ".rar")
+_OTHER_ARCHIVES = (".7z", ".rar")
 # Content decides for any other name. These are so sure that a folder of them need not be opened.
 _NOT_TEXT = re.compile(
-    r"\.(pdf|docx?|xlsx?|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg"
+    r"\.(pdf|docx?|xls|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg"
     r"|wav|mp[34]|flac|ogg|opus|m4a|avi|mkv|mov|webm)"
 )
 
@@ -53,22 +63,32 @@ class SourceFile(NamedTuple):
 
     @property
     def extension(self) -> str:
-        stem, last = os.path.splitext(self.source.lower())
-        return os.path.splitext(stem)[1] if last in COMPRESSIONS else last
+        return _extension(self.source)
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.compression) or self.extension in (ZIP, TAR)
 
     @property
     def text_bytes(self) -> int:
         """About how much text it holds."""
-        return self.size * (TYPICAL_EXPANSION if self.compression else 1)
+        return self.size * (TYPICAL_EXPANSION if self.compression or self.extension == ZIP else 1)
 
     @property
     def named_format(self) -> str | None:
         return _FORMAT_BY_EXTENSION.get(self.extension)
 
 
-def printable(location: Location) -> str:
+def _extension(name: str) -> str:
+    stem, last = os.path.splitext(name.lower())
+    if last not in COMPRESSIONS:
+        return last
+    return TAR if last.startswith(".t") else os.path.splitext(stem)[1]
+
+
+def printable(name: Location | str) -> str:
     """File names need not be UTF-8, but tables must."""
-    return os.fsencode(str(location)).decode(errors="backslashreplace")
+    return str(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 @dataclass
@@ -103,7 +123,8 @@ def _visit(entry: _Entry, listing: Listing, seen: dict[object, str], *, named: b
     source, first_name = entry.file.source, seen.get(entry.file.identity)
     if first_name == source:
         return
-    if reason := f"the same as {first_name}" if first_name else _reason_to_skip(entry, named=named):
+    reason = reason_to_skip(entry.file.location.name, is_folder=entry.is_folder, named=named)
+    if reason := f"the same as {first_name}" if first_name else reason:
         listing.skipped[source] = reason
         return
     seen[entry.file.identity] = source
@@ -122,22 +143,24 @@ def _visit(entry: _Entry, listing: Listing, seen: dict[object, str], *, named: b
             listing.skipped[printable(location)] = "a broken link or a special file"
 
 
-def _reason_to_skip(entry: _Entry, *, named: bool) -> str | None:
-    name, extension = entry.file.location.name, entry.file.extension
-    if not named:
-        if name.startswith((".", "~$")):
-            return "hidden"
-        if name in _HOUSEKEEPING or name.lower() in _DESKTOP_FILES:
-            return "another program's housekeeping"
-        if name.lower().endswith(_UNFINISHED):
-            return "an unfinished download"
-        if name.lower().endswith(_BACKUPS):
-            return "a backup copy"
-    if entry.is_folder:
-        return None
-    if extension in _ARCHIVES:
+def reason_to_skip(name: str, *, is_folder: bool, named: bool = False) -> str | None:
+    if not is_folder and _extension(name) in _OTHER_ARCHIVES:
         return "an archive: unpack it first"
-    return "not text" if not named and _NOT_TEXT.fullmatch(extension) else None
+    if named:
+        return None
+    if name.startswith((".", "~$")):
+        return "hidden"
+    if _HOUSEKEEPING.fullmatch(name):
+        return "another program's housekeeping"
+    if name.lower().endswith(_UNFINISHED):
+        return "an unfinished download"
+    if name.lower().endswith(_BACKUPS):
+        return "a backup copy"
+    if is_folder:
+        return None
+    if _ABOUT_THE_DATA.fullmatch(name):
+        return "about the data: name it to read it"
+    return "not text" if _NOT_TEXT.fullmatch(_extension(name)) else None
 
 
 def _entry(location: Location) -> _Entry | None:
@@ -200,7 +223,7 @@ def _expand(folder: Location, parts: list[str]) -> Iterator[_Entry]:
             continue
         if not rest:
             yield child
-        elif child.is_folder and not _reason_to_skip(child, named=False):
+        elif child.is_folder and not reason_to_skip(location.name, is_folder=True):
             if part != "**":
                 yield from _expand(location, rest)
             elif not os.path.islink(str(location)):  # A link to a parent would never end.

@@ -1,11 +1,14 @@
 """The largest input that is read."""
 
+from dataclasses import dataclass
+
 from nnlm.errors import NnlmError
 
 MAX_RECORD_BYTES = 64 << 20
 # A compressed file may pass either of these two, but not both.
 MAX_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION = 200
+MAX_ARCHIVE_DEPTH, MAX_HTML_DEPTH, MAX_SHEET_CELLS = 3, 5000, 50_000_000
 
 
 def check_record_size(size: int, source: str) -> None:
@@ -22,3 +25,16 @@ def check_expansion(compressed: int, expanded: int, source: str) -> None:
             f"{source} expands to over {MAX_EXPANDED_BYTES >> 20} MB and over {MAX_EXPANSION} "
             "times its size, which is the limit. If it is real text, store it uncompressed."
         )
+
+
+@dataclass
+class Expansion:
+    """All that has come out of one stored file, through however many layers."""
+
+    source: str
+    stored: int
+    expanded: int = 0
+
+    def add(self, size: int) -> None:
+        self.expanded += size
+        check_expansion(self.stored, self.expanded, self.source)

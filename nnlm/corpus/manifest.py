@@ -28,6 +28,12 @@ class Segment(NamedTuple):
     first_doc_id: int = 0
     records: int = 0
     """How many records were kept. Where the file is one document, those are its lines."""
+    archive: str = ""
+    """The listed file that holds the source, if another does. Its members keep their own order."""
+
+    @property
+    def listed_file(self) -> str:
+        return self.archive or self.source
 
 
 @dataclass(frozen=True)
@@ -82,23 +88,23 @@ def place_parts(parts: list[PartInfo]) -> tuple[list[PartInfo], int]:
         for part in parts
         if part.tokens
     ]
-    parts.sort(key=lambda part: (part.split, part.segments[0].source))
+    parts.sort(key=lambda part: (part.split, part.segments[0].listed_file))
     places = sorted(
-        (segment.source, part.split, number, index)
+        (segment.listed_file, part.split, number, index)
         for number, part in enumerate(parts)
         for index, segment in enumerate(part.segments)
     )
     documents, previous = 0, None
-    for source, split, number, index in places:
+    for _, split, number, index in places:
         part, segment = parts[number], parts[number].segments[index]
-        if segment.is_one_document and previous == (source, split):
+        if segment.is_one_document and previous == (segment.source, split):
             documents -= 1
             before = parts[number - 1] = replace(parts[number - 1], shares_document=True)
             known = (before.last_passage_hash, before.open_passage_hash, before.first_sentence_hash)
             open_hash = next(value for value in known if value is not None)
             parts[number] = replace(part, shares_document=True, open_passage_hash=open_hash)
         part.segments[index] = segment._replace(first_doc_id=documents)
-        documents, previous = documents + segment.docs, (source, split)
+        documents, previous = documents + segment.docs, (segment.source, split)
     return parts, documents
 
 

@@ -1,55 +1,90 @@
-"""Reading any input file through the module of its format."""
+"""Reading any input file: tell its format, take its records, and remove their markup."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import pairwise
 from pkgutil import resolve_name
+from typing import Any
 
+from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
-from nnlm.corpus.formats import FORMATS
-from nnlm.corpus.records import CORRUPT, Reading, Records, Reject, UnreadableFile
+from nnlm.corpus.formats import FORMATS, TEXT_LAYOUTS, Format
+from nnlm.corpus.markup import remove_markup
+from nnlm.corpus.records import CORRUPT, TRUNCATED, Reading, Records, Reject, UnreadableFile
 from nnlm.corpus.splits import InputSplit, raw_blocks
+from nnlm.store.encodings import UTF8, has_ascii_newlines
 
-CORRUPT_BYTES_PER_RECORD = 1024
-
-
-def format_of(file: SourceFile, reading: Reading) -> str:
-    return reading.format or file.named_format or "text"
-
-
-def is_one_document(file: SourceFile, reading: Reading) -> bool:
-    return reading.document == "file" and format_of(file, reading) == "text"
+UNREADABLE_BYTES_PER_RECORD = 1024
 
 
 def split_file(file: SourceFile, reading: Reading, split_bytes: int) -> list[InputSplit]:
+    """Without opening it. If its content cannot be split after all, the first split reads it."""
     count = -(-file.size // split_bytes)
-    if count < 2 or file.compression or not FORMATS[format_of(file, reading)].splits_at_lines:
+    if count < 2 or file.is_packed or not FORMATS[_named_format(file, reading)].splits_at_lines:
         return [InputSplit(file)]
-    return [
-        InputSplit(file, file.size * i // count, file.size * (i + 1) // count) for i in range(count)
-    ]
+    ends = [file.size * number // count for number in range(count + 1)]
+    return [InputSplit(file, start, end) for start, end in pairwise(ends)]
 
 
 def read_split(split: InputSplit, reading: Reading) -> Iterator[Records]:
     """Raises `UnreadableFile` if the texts that it gave must be thrown away, or `NotText`."""
-    read = resolve_name(f"nnlm.corpus.formats.{FORMATS[format_of(split.file, reading)].reader}")
     last_line = rejected = 0
     try:
-        for batch in read(split, reading):
+        for batch in _batches(split, reading):
             last_line = batch.last_line
             rejected += sum(reject.records for reject in batch.rejects)
             yield batch
     except EOFError:
-        cut = Reject(last_line + 1, "truncated file", "the compressed data ends in this record")
+        cut = Reject(last_line + 1, TRUNCATED, "the data breaks off in this record")
         yield Records.of([], [], last_line + 1, [cut])
     except UnreadableFile as error:
         error.records = max((error.records or _records_in(split, error)) - rejected, 1)
         raise
 
 
+def _batches(split: InputSplit, reading: Reading) -> Iterator[Records]:
+    keeps_markup = reading.markup == "keep"
+    content = Content(split, reading.encoding, keeps_markup)
+    kind = _format_of(content, reading)
+    can_split = kind.splits_at_lines and has_ascii_newlines(content.encoding or UTF8)
+    if split.end is not None and not can_split:
+        if split.start:
+            return
+        content = Content(InputSplit(split.file), content.encoding, keeps_markup)
+    for batch in _function(kind.reader)(content, reading):
+        encoding = "" if kind.is_binary else (content.encoding or UTF8).upper()
+        batch.layout = ", ".join(filter(None, [kind.title, content.detail, encoding]))
+        batch.is_one_document = kind.is_running_text and reading.document == "file"
+        if not keeps_markup and kind is not FORMATS["html"]:  # What a page shows is text.
+            remove_markup(batch, content.source, any_tag=reading.markup == "strip")
+        yield batch
+
+
+def _named_format(file: SourceFile, reading: Reading) -> str:
+    return reading.format or file.named_format or "text"
+
+
+def _format_of(content: Content, reading: Reading) -> Format:
+    named = _named_format(content.split.file, reading)
+    tried: Iterable[str] = {"jsonl": ["json"], "text": TEXT_LAYOUTS}.get(named, [])
+    if named == "text" and not reading.format:
+        tried = FORMATS
+    kinds = (FORMATS[name] for name in tried)
+    return next(
+        (k for k in kinds if k.test and _function(k.test)(content, reading)), FORMATS[named]
+    )
+
+
+@cache
+def _function(name: str) -> Callable[[Content, Reading], Any]:
+    return resolve_name(f"nnlm.corpus.formats.{name}")
+
+
 def _records_in(split: InputSplit, error: UnreadableFile) -> int:
     """What an unreadable split weighs in the error budget: its lines, if they can be counted."""
-    if error.reason == CORRUPT:
-        return split.file.size // CORRUPT_BYTES_PER_RECORD
+    if error.reason == CORRUPT or split.member:
+        return split.file.size // UNREADABLE_BYTES_PER_RECORD
     newlines = returns = 0
     with suppress(EOFError, UnreadableFile):
         for block in raw_blocks(split):

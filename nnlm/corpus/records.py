@@ -1,33 +1,45 @@
 """What readers give: batches of records, with those that had to be set aside."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from nnlm.arrays.spans import offsets_of
+from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
     from nnlm.settings.corpus import InputSettings
 
-BAD_ENCODING, CORRUPT = "bad encoding", "corrupt file"
-MISSING_FIELD, NOT_A_STRING = "missing field", "not a string"
+BAD_ENCODING, CORRUPT, TRUNCATED = "bad encoding", "corrupt file", "truncated file"
+MISSING_FIELD, NOT_A_STRING, BROKEN_ROW = "missing field", "not a string", "broken row"
 
 
 @dataclass(frozen=True)
 class Reading:
     """The `input` settings that decide what a file's records are."""
 
-    format: str | None
-    encoding: str | None
-    text_field: list[str]
-    document: str
+    format: str | None = None
+    encoding: str | None = None
+    text_field: Sequence[str | int] = ("text",)
+    document: str = "line"
+    columns: str | Sequence[int] = "auto"
+    markup: str = "auto"
+    unwrap: str | bool = "auto"
 
     @classmethod
-    def from_settings(cls, settings: "InputSettings") -> Self:
-        return cls(settings.format, settings.encoding, settings.text_field, settings.document)
+    def from_settings(cls, settings: "InputSettings", tokenizer: str) -> Self:
+        values = settings.model_dump(include={field.name for field in fields(cls)})
+        if tokenizer == "whitespace":  # Its tokens and its lines are meant as they stand.
+            as_it_is = {"markup": "keep", "unwrap": False}
+            values |= {name: value for name, value in as_it_is.items() if values[name] == "auto"}
+        return cls(**values)
+
+    @property
+    def field_names(self) -> list[str]:
+        return list(map(str, self.text_field))
 
 
 class Reject(NamedTuple):
@@ -36,6 +48,9 @@ class Reject(NamedTuple):
     detail: str
     records: int = 1
     """More than one where a whole file, or the rest of one, was set aside."""
+
+
+CUT_ARCHIVE = Reject(1, TRUNCATED, "the archive breaks off")
 
 
 class UnreadableFile(Exception):
@@ -65,6 +80,11 @@ class Records:
     rejects: list[Reject] = field(default_factory=list)
     fields: set[str] = field(default_factory=set)
     """Names of fields that were seen: all of those in `input.text_field`, and some others."""
+    layout: str = ""
+    """How the file is read, in words."""
+    is_one_document: bool = False
+    cleaned: int = 0
+    """How many texts lost markup."""
 
     @classmethod
     def of(
@@ -111,3 +131,13 @@ def bad_encoding(line: int, before: str) -> Reject:
 def missing_field(wanted: list[str], found: list[str]) -> str:
     listed = ", ".join(repr(name[:40]) for name in found[:20]) or "none"
     return f"input.text_field names {', '.join(map(repr, wanted))}, but the fields are {listed}"
+
+
+def ambiguous(source: str, doubt: str, line: str, readings: dict[str, str]) -> NnlmError:
+    """`readings` tells what each setting would give."""
+    listed = "".join(f"\n  {setting}  {result}" for setting, result in readings.items())
+    return NnlmError(f"{source}: {doubt}:\n  {excerpt(line)!r}\nChoose with --set:{listed}")
+
+
+def excerpt(text: str, length: int = 100) -> str:
+    return text if len(text) <= length else text[:length] + "…"

@@ -5,20 +5,25 @@ import gzip
 import io
 import lzma
 import re
+import tarfile
+import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from nnlm.corpus.files import SourceFile
-from nnlm.corpus.limits import check_expansion
+from nnlm.corpus.limits import Expansion, check_expansion
 from nnlm.corpus.records import CORRUPT, UnreadableFile
 from nnlm.errors import NnlmError
 
 BLOCK_BYTES, REQUEST_BYTES = 1 << 20, 4 << 20
 _STORE_FAILURE = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
+_CUT_OFF = (EOFError, tarfile.ReadError)
 _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     "gzip": gzip.open,
     "bzip2": bz2.open,
@@ -26,13 +31,38 @@ _OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
+class Member(NamedTuple):
+    """A file in an archive, which can be read once and only until the next one is taken."""
+
+    stream: IO[bytes]
+    expansion: Expansion
+    """Of the outermost archive."""
+
+
 class InputSplit(NamedTuple):
     file: SourceFile
     start: int = 0
     end: int | None = None
+    member: Member | None = None
+
+    def expansion(self) -> Expansion:
+        return self.member.expansion if self.member else Expansion(self.file.source, self.file.size)
 
 
-def open_file(file: SourceFile) -> IO[bytes]:
+@contextmanager
+def random_access(split: InputSplit) -> Iterator[IO[bytes]]:
+    """For the formats that are not read from start to end."""
+    if not (split.member or split.file.compression):
+        with _open(split.file) as stream:
+            yield stream
+        return
+    with tempfile.TemporaryFile(prefix="nnlm-") as copy:
+        copy.writelines(raw_blocks(split))
+        copy.seek(0)
+        yield copy
+
+
+def _open(file: SourceFile) -> IO[bytes]:
     location = file.location
     try:
         if location.is_local:  # Arrow cannot open a name that is not UTF-8.
@@ -49,16 +79,16 @@ def open_file(file: SourceFile) -> IO[bytes]:
 
 def raw_blocks(split: InputSplit) -> Iterator[bytes]:
     """The split's bytes, decompressed. Raises `EOFError` after the last ones of a cut-off file."""
-    with open_file(split.file) as stream:
-        if split.file.compression and split.file.size:
-            yield from _expanded(stream, split.file)
+    with split.member.stream if split.member else _open(split.file) as stream:
+        if split.member or (split.file.compression and split.file.size):
+            yield from _expanded(stream, split)
         else:
             yield from _whole_lines(stream, split)
 
 
 def _whole_lines(stream: IO[bytes], split: InputSplit) -> Iterator[bytes]:
     """From just after the first newline at `start - 1` or later, through that at `end - 1`."""
-    file, start, end = split
+    file, start, end, _ = split
     position = max(start - 1, 0)
     stream.seek(position)
     begun = start == 0
@@ -74,25 +104,28 @@ def _whole_lines(stream: IO[bytes], split: InputSplit) -> Iterator[bytes]:
             return
 
 
-def _expanded(stream: IO[bytes], file: SourceFile) -> Iterator[bytes]:
-    if file.compression == "zstd":  # A read that fails loses what it had decoded, so take little.
-        read = partial(pa.CompressedInputStream(stream, "zstd").read, 1 << 14)
-    else:
-        read = partial(_OPENERS[str(file.compression)](stream).read1, BLOCK_BYTES)
+def _expanded(stream: IO[bytes], split: InputSplit) -> Iterator[bytes]:
+    file, kind = split.file, split.file.compression if split.file.size else None
+    if kind in _OPENERS:
+        read = partial(_OPENERS[kind](stream).read1, BLOCK_BYTES)
+    else:  # A read that fails loses what it had decoded, so take little.
+        read = partial((pa.CompressedInputStream(stream, kind) if kind else stream).read, 1 << 14)
     block, size = bytearray(), 0
     try:
         while data := read():
             block += data
+            if kind and split.member:
+                split.member.expansion.add(len(data))
             if len(block) >= BLOCK_BYTES:
                 size += len(block)
-                check_expansion(stream.tell(), size, file.source)
+                check_expansion(stream.tell() if kind else size, size, file.source)
                 yield bytes(block)
                 block.clear()
-    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-        if isinstance(error, EOFError) or "Truncated" in str(error):
+    except (*_CUT_OFF, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if isinstance(error, _CUT_OFF) or "Truncated" in str(error):
             yield bytes(block)
             raise EOFError from None
-        raise corrupt(error, str(file.compression)) from None
+        raise corrupt(error, kind or "zip") from None
     yield bytes(block)
 
 

@@ -1,21 +1,23 @@
 """One task's way from files to parts: read and decode the records, tokenize them, write.
 
-A file that cannot be split, such as a large `.gz`, is read by one task, which spills its records.
-A second round of tasks tokenizes the spills, so the slow step still has every core.
+A file that cannot be split, such as a large `.gz` or an archive, is read by one task, which spills
+its records. A second round of tasks tokenizes the spills, so the slow step still has every core.
 """
 
 from dataclasses import dataclass, field
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnlm.arrays.spans import kept_lengths, spread
+from nnlm.arrays.spans import kept_lengths, offsets_of, spread
+from nnlm.corpus.archives import files_in
 from nnlm.corpus.manifest import PartInfo, Segment
 from nnlm.corpus.parts import Part, hash_sentences
-from nnlm.corpus.reader import is_one_document, read_split
-from nnlm.corpus.records import NotText, Reading, Records, Reject, UnreadableFile
+from nnlm.corpus.reader import read_split
+from nnlm.corpus.records import CUT_ARCHIVE, NotText, Reading, Records, Reject, UnreadableFile
 from nnlm.corpus.splits import InputSplit
 from nnlm.corpus.tally import EMPTY, Tally
 from nnlm.ids.special import MAX_TOKEN_BYTES
@@ -41,7 +43,8 @@ class TaskConfig(NamedTuple):
 
 
 class Spill(NamedTuple):
-    segment: Segment
+    segments: list[Segment]
+    """`records` tells how many rows each has."""
     file: Location
     prefix: str
 
@@ -51,8 +54,8 @@ class TaskResult:
     parts: list[PartInfo] = field(default_factory=list)
     spills: list[Spill] = field(default_factory=list)
     reject_paths: list[str] = field(default_factory=list)
-    line_counts: list[tuple[str, int, int]] = field(default_factory=list)
-    """The source, start and number of lines of each input split."""
+    line_counts: list[tuple[int, int]] = field(default_factory=list)
+    """The start and number of lines of each split of a file that has several."""
     tally: Tally = field(default_factory=Tally)
 
 
@@ -74,52 +77,64 @@ def tokenize_splits(config: TaskConfig, work: tuple[str, list[InputSplit]]) -> T
 
 def tokenize_spill(config: TaskConfig, spill: Spill) -> TaskResult:
     table, task = read_arrow(spill.file), _Task(config, spill.prefix)
-    task.chunks.append(_Chunk(spill.segment, table["text"].chunks, as_numpy(table["line"])))
+    starts = offsets_of(np.array([segment.records for segment in spill.segments]))
+    for segment, start in zip(spill.segments, starts, strict=False):
+        rows = table.slice(start, segment.records)
+        task.chunks.append(_Chunk(segment, rows["text"].chunks, as_numpy(rows["line"])))
     return task.finish()
 
 
 class _Task:
     def __init__(self, config: TaskConfig, prefix: str) -> None:
-        self.config, self.prefix = config, prefix
-        self.result = TaskResult()
+        self.config, self.result = config, TaskResult()
         self.chunks: list[_Chunk] = []
         self._chunk_bytes = 0
         self._rejects: list[dict[str, object]] = []
+        # In order, so that paths sort as the text was read.
+        self._names = (f"{prefix}-{number:06}" for number in count())
 
     def read(self, split: InputSplit) -> None:
-        file = split.file
-        segment = Segment(file.source, split.start, 0, is_one_document(file, self.config.reading))
-        spills_before, last_line = len(self.result.spills), 0
+        listed = split.file.source
         try:
-            last_line = self._take_in(split, segment)
+            for each in files_in(split, self.result.tally.skipped):
+                archive = listed if each.member else ""
+                self._read_file(
+                    each, Segment(each.file.source, each.start, 0, False, archive=archive)
+                )
+                if self._chunk_bytes > self.config.split_bytes:
+                    self._spill() if archive else self._tokenize()
+        except EOFError:
+            self._set_aside(Segment(listed, 0, 0, False), CUT_ARCHIVE)
+
+    def _read_file(self, split: InputSplit, segment: Segment) -> None:
+        spills: list[Spill] = []
+        try:
+            last_line = self._take_in(split, segment, spills)
+            self.result.spills += spills
         except NotText:
-            self.result.tally.binary_files.add(file.source)
-            del self.result.spills[spills_before:]
+            self.result.tally.skipped[segment.source], last_line = "not text", 0
         except UnreadableFile as error:
             self._set_aside(segment, error.reject)
-            del self.result.spills[spills_before:]
             last_line = error.reject.records
-        self.result.line_counts.append((file.source, split.start, last_line))
-        if self._chunk_bytes > self.config.split_bytes:
-            self._tokenize()
+        if split.end is not None:
+            self.result.line_counts.append((split.start, last_line))
 
-    def _take_in(self, split: InputSplit, segment: Segment) -> int:
+    def _take_in(self, split: InputSplit, segment: Segment, spills: list[Spill]) -> int:
         """Keep the split's records as a chunk, or spill them all. Returns its last line."""
         held: list[Records] = []
         held_bytes = last_line = 0
         most_bytes = self.config.split_bytes * (1 if split.end is None else GROWTH)
-        has_spilled = False
-        for batch in read_split(split, self.config.reading):
+        for batch in self.result.tally.watch(split, read_split(split, self.config.reading)):
             if held_bytes > most_bytes:
-                self._spill(_chunk(segment, held))
-                held, held_bytes, has_spilled = [], 0, True
+                self._tokenize()  # No part may hold files from both sides of this one.
+                spills.append(self._written_out([_chunk(segment, held)]))
+                held, held_bytes = [], 0
             held.append(batch)
             held_bytes, last_line = held_bytes + batch.texts.nbytes, batch.last_line
-            self.result.tally.fields |= batch.fields
             for reject in batch.rejects:
                 self._set_aside(segment, reject)
-        if has_spilled:
-            self._spill(_chunk(segment, held))
+        if spills:
+            spills.append(self._written_out([_chunk(segment, held)]))
         elif held:
             self.chunks.append(_chunk(segment, held))
             self._chunk_bytes += held_bytes
@@ -130,15 +145,19 @@ class _Task:
         self._write_rejects()
         return self.result
 
-    def _spill(self, chunk: _Chunk) -> None:
-        self._tokenize()  # A part with files from both sides of this one would lose the order.
-        prefix = f"{self.prefix}-s{len(self.result.spills)}"
+    def _spill(self) -> None:
+        self.result.spills.append(self._written_out(self.chunks))
+        self.chunks, self._chunk_bytes = [], 0
+
+    def _written_out(self, chunks: list[_Chunk]) -> Spill:
+        prefix, lines = next(self._names), np.concatenate([chunk.lines for chunk in chunks])
+        texts = pa.concat_arrays([text for chunk in chunks for text in chunk.texts])
         file = self.config.scratch / f"{prefix}.arrow"
-        write_arrow(pa.table({"text": pa.chunked_array(chunk.texts), "line": chunk.lines}), file)
-        self.result.spills.append(Spill(chunk.segment, file, prefix))
+        write_arrow(pa.table({"text": texts, "line": lines}), file)
+        return Spill([c.segment._replace(records=len(c.lines)) for c in chunks], file, prefix)
 
     def _tokenize(self) -> None:
-        if not self.chunks:
+        if not any(len(chunk.lines) for chunk in self.chunks):
             return
         chunks, self.chunks, self._chunk_bytes = self.chunks, [], 0
         # As one array, or each small file would pay for a round of kernel calls of its own.
@@ -154,20 +173,20 @@ class _Task:
         kept = sum(segment.records for segment in segments)
         self.result.tally.add(Tally(kept=kept, stopwords=stopwords))
         self.result.tally.dropped[EMPTY] += len(lines) - kept - len(overlong)
-        path = f"{self.prefix}-part{len(self.result.parts)}.arrow"
+        path = f"{next(self._names)}-part.arrow"
         part.write(self.config.root / path)
         self.result.parts.append(PartInfo.of(part, path, segments))
 
     def _set_aside(self, segment: Segment, reject: Reject) -> None:
-        self.result.tally.dropped[reject.reason] += reject.records
-        where = {"source": segment.source, "piece_start": segment.split_start}
+        self.result.tally.set_aside(segment.source, reject)
+        where = {"source": segment.source, "split_start": segment.split_start}
         self._rejects.append(where | reject._asdict())
         if len(self._rejects) == REJECTS_PER_FILE:
             self._write_rejects()
 
     def _write_rejects(self) -> None:
         if self._rejects:
-            path = f"{self.prefix}-rejects{len(self.result.reject_paths)}.arrow"
+            path = f"{next(self._names)}-rejects.arrow"
             write_arrow(pa.Table.from_pylist(self._rejects), self.config.root / path)
             self.result.reject_paths.append(path)
             self._rejects = []
@@ -175,6 +194,7 @@ class _Task:
 
 def _chunk(segment: Segment, batches: list[Records]) -> _Chunk:
     lines = np.concatenate([batch.lines for batch in batches])
+    segment = segment._replace(is_one_document=batches[0].is_one_document)
     return _Chunk(segment, [batch.texts for batch in batches], lines)
 
 

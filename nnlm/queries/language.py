@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -47,9 +47,10 @@ class LanguageQueries(Tables):
         reader = SerialReader(self.settings)
         score = _Score(self, self.scorer(model), per_line)
         for file in reader.files(os.fspath(place)):
-            score.before = None
-            for texts, lines, is_one_document in reader.read(file):
-                score.add(texts, lines, is_one_document)
+            for _, batches in groupby(reader.read(file), lambda batch: batch.source):
+                score.before = None
+                for batch in batches:
+                    score.add(batch.texts, batch.lines, batch.is_one_document)
         set_aside = reader.finish()
         return score.figures() | set_aside
 

@@ -3,11 +3,17 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
-from nnlm.settings.section import OneOrMore, Place, Places, Section
+from nnlm.settings.section import Place, Places, Section
 
-FormatName = Literal["text", "jsonl", "json", "csv", "tsv", "parquet"]
+FormatName = Literal[
+    "text", "jsonl", "json", "csv", "tsv", "xlsx", "parquet", "arrow",
+    "html", "dump", "subtitles", "tagged", "conll",
+]  # fmt: skip
+_NamesOrNumbers = BeforeValidator(lambda value: [value] if type(value) in (str, int) else value)
+_ColumnNumbers = Annotated[list[PositiveInt], Field(min_length=1)]
+_Numbers = BeforeValidator(lambda value: [value] if type(value) is int else value)
 # Files that people call GB2312 hold the rarer characters of its successors, as browsers know.
 _SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "utf-8-sig": "utf-8"}
 
@@ -24,15 +30,26 @@ class InputSettings(Section):
     document: Literal["line", "file"] = "line"
     """What one document is in a plain text file."""
     format: FormatName | None = None
-    """By default the extension tells."""
-    text_field: Annotated[list[str], OneOrMore] = Field(default=["text"], min_length=1)
-    """The field or column that holds the text, such as `body.text`. Several are joined as lines."""
+    """By default the extension tells, and the content of a file that may be plain text."""
+    text_field: Annotated[list[str | PositiveInt], _NamesOrNumbers, Field(min_length=1)] = ["text"]
+    """The field or column that holds the text, such as `body.text`, or its number in a table with
+    no header. Several are joined as lines."""
+    columns: Annotated[Literal["auto", "all"] | _ColumnNumbers, _Numbers] = "auto"
+    """In a text file with id or label columns, the numbers of those that hold the text. `all`
+    takes whole lines."""
+    markup: Literal["auto", "strip", "keep"] = "auto"
+    """HTML tags, entities and terminal colour codes inside a text. `auto` removes them where they
+    are plainly markup, and `strip` removes tags of any name."""
+    unwrap: Literal["auto"] | bool = "auto"
+    """Join the lines of hard-wrapped paragraphs in a text file."""
     encoding: str | None = None
-    """The encoding of every input file. By default each file's is detected."""
+    """The encoding of input files without a byte-order mark. By default each one's is detected."""
     dedup: bool | Literal["documents", "sentences"] = False
     """Keep only the first of equal documents or sentences. `true` means documents."""
     error_budget: float = Field(default=0.01, ge=0, le=1)
     """The share of records that may be damaged before the run fails. Above 0, ten may be too."""
+    allow_truncated: bool = False
+    """Use what is left of a compressed file or archive that breaks off, instead of failing."""
 
     @field_validator("encoding")
     @classmethod
@@ -53,6 +70,8 @@ class TextSettings(Section):
     normalize: bool = True
     """Fold full-width letters and digits, and keep words of any script, numbers and emoji whole.
     False gives exactly `jieba.lcut`'s tokens, less whitespace and control characters."""
+    links: bool = True
+    """Under `normalize`, keep a link, an e-mail address or an @name in ASCII as one token."""
     sentences: bool = True
     """Split at sentence punctuation. A line end always ends a sentence."""
     lowercase: bool = False

@@ -3,25 +3,23 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
 
-UTF8 = "utf-8"
-CANDIDATES = ("ascii", UTF8, "gb18030", "big5hkscs", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# These use the same bytes as GBK, so they are offered in order to be told from it. A short list of
-# Chinese names often passes for them, and prose does not.
-LOOKALIKES = ("euc_kr", "euc_jis_2004")
-# chardet's time grows with the sample, and is most of what a small file costs.
-SAMPLE_BYTES, SAMPLED_SPAN = 512, 32 << 10
-# The Chinese encodings decode nearly anything, so this much prose must also read as Chinese.
-PROSE_CONFIDENCE, PROSE_BYTES = 0.15, 1024
-# In a name or two, GBK and Big5 are often taken for each other, with about this little confidence.
-FEW_BYTES, GUESS_CONFIDENCE = 12, 0.1
-_TELLING_BYTE = re.compile(rb"[^\x01-\x7f]")
-# Addresses and numbers between the words of a table would drown them out. The first byte stays, as
-# it may end a character, and the rest go in fours, which leaves UTF-16 and UTF-32 in step.
-_ASCII_RUN = re.compile(rb"(?s)([\x01-\x7f])(?<=[\x80-\xff].)(?:[\x01-\x7f]{4})+")
+UTF8, WESTERN = "utf-8", "cp1252"
+DETECTED = ("gb18030", "big5hkscs", WESTERN, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_MARKS = {
+    codecs.BOM_UTF8: UTF8,
+    **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    **dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+}
+_BEYOND_ASCII, SAMPLED_RUNS = re.compile(rb"[\x80-\xff]+[\n\r -~]{,32}"), 1000
+# Part of a UTF-8 character, or the byte that fills the gaps in damaged files.
+_NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|\xff")
+# A name or two in GBK is other Chinese characters in Big5, and chardet can only guess.
+FEW_BYTES, GUESS_CONFIDENCE = 24, 0.05
 # A lone surrogate marks damage: it survives as bytes that are not UTF-8, and so spoils its line.
 codecs.register_error("nnlm-damage", lambda error: ("\udc00", error.end))
 
@@ -30,39 +28,27 @@ def is_plain_ascii(data: bytes) -> bool:
     return data.isascii() and b"\0" not in data
 
 
-def prose_encoding(data: bytes) -> str | None:
-    """None if it cannot be told. Where nothing fits it is UTF-8, whose damage always shows."""
-    span = _telling_span(data)
-    encoding, confidence = _best_fit(_sample(span), CANDIDATES + LOOKALIKES)
-    is_weak = confidence < PROSE_CONFIDENCE * min(len(span) / PROSE_BYTES, 1)
-    return UTF8 if is_weak or encoding in LOOKALIKES else encoding
+def marked_encoding(start: bytes) -> str | None:
+    """What a byte-order mark says."""
+    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
 
 
-def _list_encoding(data: bytes) -> str | None:
-    """The same for a list of words, which need not read as any language."""
-    sample = _sample(_telling_span(data))
-    encoding, confidence = _best_fit(sample, CANDIDATES)
-    is_guess = confidence < GUESS_CONFIDENCE and sum(byte > 0x7F for byte in sample) < FEW_BYTES
-    return None if is_guess and encoding != UTF8 else encoding
+def detect_encoding(data: bytes) -> tuple[str | None, float]:
+    """With chardet's confidence. None is binary data, and all that is not `DETECTED` is UTF-8.
 
-
-def _telling_span(data: bytes) -> bytes:
-    telling = _TELLING_BYTE.search(data)
-    start = max(telling.start() - 64, 0) & ~3 if telling else 0  # On a UTF-16 or UTF-32 boundary.
-    return data[start : start + SAMPLED_SPAN]
-
-
-def _sample(span: bytes) -> bytes:
-    return b"".join(_ASCII_RUN.split(span))[:SAMPLE_BYTES]
-
-
-def _best_fit(sample: bytes, offered: tuple[str, ...]) -> tuple[str | None, float]:
+    Some code page fits any bytes, a damaged file's too, but as UTF-8 a wrong line always shows.
+    """
     import chardet
 
-    found = chardet.detect(
-        sample, include_encodings=offered, no_match_encoding=UTF8, compat_names=False
-    )
-    return UTF8 if found["encoding"] == "ascii" else found["encoding"], found["confidence"]
+    # Markup, numbers and addresses would outvote the words among them.
+    runs = (run[0] for run in islice(_BEYOND_ASCII.finditer(data), SAMPLED_RUNS))
+    sample = data if b"\0" in data else b"".join([b" ", *runs])
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)
+    name = found["encoding"]
+    if name and (name not in DETECTED or (name == WESTERN and _NOT_WESTERN.search(sample))):
+        name = UTF8
+    return name, found["confidence"]
 
 
 def has_ascii_newlines(encoding: str) -> bool:
@@ -89,7 +75,9 @@ def read_text(file: Location) -> str:
         raise NnlmError(f"{file} does not exist.") from None
     except OSError as error:
         raise NnlmError(f"Cannot read {file}: {error}") from None
-    if not (encoding := _list_encoding(data)):
+    encoding, confidence = (mark, 1) if (mark := marked_encoding(data)) else detect_encoding(data)
+    is_guess = confidence < GUESS_CONFIDENCE and sum(byte > 0x7F for byte in data) < FEW_BYTES
+    if not encoding or (is_guess and encoding != UTF8):
         raise NnlmError(f"The encoding of {file} cannot be told. Save it as UTF-8 text.")
     text = re.sub(r"\r\n?", "\n", data.decode(encoding, "nnlm-damage"))
     if (damage := text.find("\udc00")) >= 0:

@@ -29,6 +29,15 @@ class SkippedFile(TypedDict):
     reason: str
 
 
+class Layout(TypedDict):
+    """One way in which files were read, with the first such file."""
+
+    read_as: str
+    files: int
+    source: str
+    first_text: str
+
+
 class Tokenized(Result, stage="tokenize"):
     files: int
     bytes: int
@@ -44,6 +53,8 @@ class Tokenized(Result, stage="tokenize"):
     stopwords_removed: int
     duplicate_sentences: int
     entries_without_effect: list[str]
+    layouts: list[Layout] = field(default_factory=list)
+    records_with_markup: int = 0
 
 
 class Vocab(Result, stage="vocab"):

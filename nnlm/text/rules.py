@@ -16,7 +16,7 @@ RULES_NAME = "text-rules.json"
 _FREQUENCY = re.compile(r"[0-9]{1,18}")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?")
 _COMMA_SEPARATED = re.compile(r"[^\0-\x7f][,，;]\s*\d+(?:[,，;]\s*[A-Za-z]*)?$")
-_TAGS = frozenset(
+JIEBA_TAGS = frozenset(
     "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nw nz o p q r rg "  # noqa: SIM905
     "rr rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq w x xc y z zg loc org per".split()
 )
@@ -38,6 +38,8 @@ class TextRules:
     simplify: bool
     stopwords: tuple[str, ...]
     user_dict: tuple[Entry, ...]
+    links: bool = False
+    """Stored rules that lack it cut a link at its symbols, and so must their run's queries."""
 
     @classmethod
     def from_settings(cls, settings: "TextSettings") -> Self:
@@ -80,7 +82,7 @@ def _parse_entry(line: str, *, phrases: bool) -> Entry | None:
     if rest and _FREQUENCY.fullmatch(last):
         word, frequency, (rest, last) = rest, int(last), _last_field(rest)
     # A mistyped frequency, or a tag before its frequency.
-    is_stray = _is_chinese(rest) and (_NUMBER.fullmatch(last) or last in _TAGS)
+    is_stray = _is_chinese(rest) and (_NUMBER.fullmatch(last) or last in JIEBA_TAGS)
     return None if is_stray or "\t" in word else Entry(" ".join(word.split()), frequency)
 
 
@@ -98,7 +100,7 @@ def _is_tag(before: str, field: str, *, tabbed: bool, phrases: bool) -> bool:
     if _NUMBER.fullmatch(field):
         return False
     word, last = _last_field(before)
-    is_lower, is_known = field.islower(), field.lower() in _TAGS
+    is_lower, is_known = field.islower(), field.lower() in JIEBA_TAGS
     if word and _FREQUENCY.fullmatch(last):
         return tabbed or is_lower or is_known or _is_chinese(word) or not phrases
     if not (field.isascii() and field.isalpha()):

@@ -11,7 +11,9 @@ from nnlm.text.sentences import mark_sentences
 from nnlm.text.utf8 import TokenBuffers, collect_tokens
 from nnlm.text.words import join_between_spaces, join_graphemes, join_words, seal_terms
 
-PRETOKENIZED, NORMALIZED, SEGMENTED_BY_JIEBA, SPLIT_INTO_SENTENCES = (1 << n for n in range(4))
+PRETOKENIZED, NORMALIZED, SEGMENTED_BY_JIEBA, SPLIT_INTO_SENTENCES, WHOLE_LINKS = (
+    1 << n for n in range(5)
+)
 
 
 class Steps(NamedTuple):
@@ -35,7 +37,7 @@ def cut_chars(chars: np.ndarray, steps: Steps) -> TokenBuffers:
         join_graphemes(chars, marks, kinds)
     if chosen & SEGMENTED_BY_JIEBA:
         if chosen & NORMALIZED:
-            join_words(chars, marks, kinds)
+            join_words(chars, marks, kinds, chosen & WHOLE_LINKS != 0)
         if len(terms):
             seal_terms(chars, marks, kinds, terms)
         segment(chars, marks, kinds, trie, hmm, not chosen & NORMALIZED)

@@ -22,6 +22,7 @@ from nnlm.text.steps import (
     PRETOKENIZED,
     SEGMENTED_BY_JIEBA,
     SPLIT_INTO_SENTENCES,
+    WHOLE_LINKS,
     Steps,
     cut_chars,
 )
@@ -53,6 +54,7 @@ class Tokenizer:
             PRETOKENIZED * self._pretokenized
             | NORMALIZED * self._normalizes
             | SEGMENTED_BY_JIEBA * is_jieba
+            | WHOLE_LINKS * rules.links
             | SPLIT_INTO_SENTENCES * (rules.sentences and not self._pretokenized),
             self._kinds,
             *(self._dictionaries() if is_jieba else (_NO_TRIE, np.zeros((0, 0)), _NO_TRIE)),

@@ -24,13 +24,14 @@ from nnlm.text.characters import (
     SPACE_IN_TOKEN,
     UPPER,
 )
+from nnlm.text.links import may_be_in_link, seal_link
 from nnlm.text.trie import MISSING, PREFIX, child, first
 
 DOT, COMMA, COLON, PERCENT, HYPHEN, APOSTROPHE, AMPERSAND, UNDERSCORE = map(ord, ".,:%-'&_")
 ZERO, CIRCLE, NON_JOINER, JOINER, BLANK = map(ord, "〇○\u200c\u200d ")
 KANA = HIRAGANA | KATAKANA
-# The symbols that may stand in a word, as bits counted from the blank.
-_SYMBOLS = np.uint64(sum(1 << ord(symbol) - BLANK for symbol in ".,:%-'&_")).view(np.int64)
+# The symbols that may stand in a word or start a link, as bits counted from the blank.
+_SYMBOLS = np.uint64(sum(1 << ord(symbol) - BLANK for symbol in ".,:%-'&_@/")).view(np.int64)
 
 
 @kernel
@@ -63,14 +64,15 @@ def join_graphemes(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> N
 
 
 @kernel
-def join_words(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray) -> None:
-    """Join words of scripts other than Han, and numbers."""
+def join_words(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, links: bool) -> None:
+    """Join words of scripts other than Han, numbers and, if asked, links."""
     in_word = False
     for i in range(len(chars) - PADDING):
         char = chars[i]
         kind = kinds[char]
         if _needs_context(char, kind):
-            in_word = _join_by_context(chars, marks, kinds, i, in_word)
+            is_done = links and _is_at_link(chars, marks, kinds, i)
+            in_word = not is_done and _join_by_context(chars, marks, kinds, i, in_word)
         else:  # Without a branch at each word's end, which no predictor could learn.
             is_alphanumeric = kind & ALPHANUMERIC != 0
             marks[i] |= JOINED * (in_word & is_alphanumeric)
@@ -84,12 +86,20 @@ def _needs_context(char: int, kind: int) -> bool:
 
 
 @inline
+def _is_at_link(chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, at: int) -> bool:
+    """Whether this symbol is in a link, or follows one and so must not join it."""
+    if may_be_in_link(chars, at) and not marks[at] & SEALED and seal_link(chars, marks, kinds, at):
+        return True
+    return chars[at] < 128 and marks[at - 1] & SEALED != 0
+
+
+@inline
 def _join_by_context(
     chars: np.ndarray, marks: np.ndarray, kinds: np.ndarray, at: int, in_word: bool
 ) -> bool:
     """Returns whether a word goes on."""
     char, kind, before = chars[at], kinds[chars[at]], kinds[chars[at - 1]]
-    if in_word and (kind & EXTENDS or _links(chars, kinds, at)):
+    if in_word and (kind & EXTENDS or _binds(chars, kinds, at)):
         marks[at] |= JOINED
         return True
     if char in (ZERO, CIRCLE) and not marks[at] & SEALED:
@@ -105,7 +115,7 @@ def _join_by_context(
 
 
 @inline
-def _links(chars: np.ndarray, kinds: np.ndarray, at: int) -> bool:
+def _binds(chars: np.ndarray, kinds: np.ndarray, at: int) -> bool:
     """Whether this symbol stands inside a word: 3.5, 1,000, 8:30, don't, GPT-4, a.out, U.S."""
     char, before, after = chars[at], kinds[chars[at - 1]], kinds[chars[at + 1]]
     if char >= 128 or not after & ALPHANUMERIC:

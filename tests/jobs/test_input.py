@@ -14,15 +14,20 @@ import pyarrow.parquet as pq
 import pytest
 
 import nnlm
+from jobs.corpus_summary import describe_corpus, preview
+from nnlm.corpus.files import list_files
 from nnlm.corpus.manifest import read_manifest
 from nnlm.errors import NnlmError
+from nnlm.settings import Settings
 from nnlm.store.results import Tokenized
 from tests.nnlm.corpus.samples import (
     COMPRESSORS,
     TRADITIONAL,
     as_csv,
     as_json_lines,
+    as_tar,
     as_text,
+    as_zip,
     lines_of,
     save,
 )
@@ -102,6 +107,40 @@ def test_every_layout_is_spread_over_tasks_and_gives_the_same(build, clean, tmp_
         assert line == (doc_id % 50 if name == "many" else doc_id) + 1
 
 
+@pytest.mark.parametrize("name", ["wiki_00", "a.zip", "a.tar.gz"])
+def test_dumps_and_archives_are_spread_over_tasks(build, clean, tmp_path, name):
+    shares = [as_text(padded(LINES[start : start + 50])) for start in range(0, len(LINES), 50)]
+    files = {f"{number:02}.txt": share.encode() for number, share in enumerate(shares)}
+    content = {
+        "wiki_00": as_text(f'<doc id="1">\n{line}\n</doc>' for line in LINES),
+        "a.zip": as_zip(files | {"LICENSE": b"Free"}),
+        "a.tar.gz": gzip.compress(as_tar(files)),
+    }
+    run = build(save(tmp_path / name, content[name]), "vocab", spark__task_memory_mb=1)
+    assert rows(run, "vocab") == rows(clean, "vocab")
+    assert len(read_manifest(run.stages.need(Tokenized))) >= 3
+    places = [(Path(source).name, line) for _, source, line, _ in rows(run, "documents")]
+    assert places == [
+        (name, 3 * at + 1) if name == "wiki_00" else (f"{at // 50:02}.txt", at % 50 + 1)
+        for at in range(len(LINES))
+    ]
+    assert len(rows(run, "skipped")) == (name == "a.zip")
+
+
+def test_the_summary_and_the_check_show_how_each_kind_was_read(build, tmp_path):
+    for name in ("a.txt", "b.txt"):
+        save(tmp_path / name, f"\n第一行{name}\x07\n<b>第二行</b>")
+    save(tmp_path / "c.csv", "1,面条很筋道，汤也好喝。\n0,米饭太硬，菜也偏咸。".encode("gbk"))
+    expected = [
+        f"As plain text, UTF-8: {tmp_path}/a.txt and 1 more. First text: '第一行a.txt\\x07'",
+        f"As CSV, column 2, no header, GB18030: {tmp_path}/c.csv. "
+        "First text: '面条很筋道，汤也好喝。'",
+    ]
+    summary = [line.strip() for line in describe_corpus(build(tmp_path, "vocab").stages)]
+    assert summary[1:4] == [*expected, "Removed tags, entities or colour codes from 2 records."]
+    assert preview(Settings(), list_files([str(tmp_path)]).files).endswith("\n".join(expected))
+
+
 def test_names_that_are_not_ascii_under_the_c_locale(tmp_path):
     save(tmp_path / "语料/新闻.txt", "北京 上海\n")
     command = [Path(sys.executable).with_name("nnlm"), "job", "语料", "-o", "输出", "--only=vocab"]
@@ -123,7 +162,9 @@ def test_bad_records_are_listed_by_file_and_line(build, tmp_path):
         lines[line - 1] = text
     save(tmp_path / "in/a.jsonl", as_text(lines))
     save(tmp_path / "in/b.txt.gz", gzip.compress(b"whole line\nhalf a line", 0)[:-12])
-    run = build(tmp_path / "in", "vocab", spark__task_memory_mb=4)
+    with pytest.raises(NnlmError, match=r"(?s)truncated.*b\.txt\.gz.*input\.allow_truncated=true"):
+        build(tmp_path / "in", "vocab", spark__task_memory_mb=4)
+    run = build(tmp_path / "in", "vocab", spark__task_memory_mb=4, input__allow_truncated=True)
     expected = [("a.jsonl", line, reason) for line, (_, reason) in bad.items()]
     listed = [(Path(source).name, line, why) for source, line, why, *_ in rows(run, "rejected")]
     assert listed == [*expected, ("b.txt.gz", 2, "truncated file")]
@@ -166,7 +207,9 @@ def test_past_the_budget_nothing_is_published(build, tmp_path):
         ),
         ("a.txt", "", {}, "no text"),
         ("a.txt", " \n\u3000\n", {}, "no text.*blank"),
-        ("a.zip", "PK", {}, "unpack it"),
+        ("a.7z", "7z", {}, "unpack it"),
+        ("a.zip", "PK", {}, r"(?s)truncated.*a\.zip"),
+        ("a.txt", "1\t你好。\t再见。\n2\t好的。\t谢谢。", {}, "input.columns=2"),
         ("a.txt", "a a b", {"vocab__min_count": 3}, "min_count is 3"),
     ],
 )

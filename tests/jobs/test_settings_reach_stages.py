@@ -27,6 +27,8 @@ CHANGED = {
     "input.holdout": 0.2,
     "input.format": "text",
     "input.text_field": "body",
+    "input.columns": "all",
+    "input.unwrap": True,
     "input.encoding": "gb18030",
     "input.dedup": "sentences",
     "input.error_budget": 0.5,

@@ -5,36 +5,64 @@ import json
 import re
 from collections.abc import Iterator
 
+from nnlm.corpus.content import Content
 from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.limits import check_record_size
-from nnlm.corpus.lines import line_lists, text_blocks
 from nnlm.corpus.records import Reading, Records, Reject
-from nnlm.corpus.splits import InputSplit
 
 # Scrapers leave raw tabs in strings, and what they meant is plain.
 DECODER = json.JSONDecoder(strict=False)
 BLANKS = " \t\0\x1a\xa0\u3000\ufeff"
 _BETWEEN_VALUES = re.compile(rf"[{BLANKS}\n,\[\]]*")
+_KEY_END = re.compile(r" ?:")
+_OPENING = re.compile(
+    r'\s*+(\[\s*+)*+(\{\s*+"[^"\n]*+"\s*+:|(?<=[\[\s])"(?:[^"\\\n]|\\.)*+"\s*+,\s*+")'
+)
 _LONGEST_LITERAL = 16  # A fault this close to the end of a block may be one that was cut in two.
 
 
-def read_lines(split: InputSplit, reading: Reading) -> Iterator[Records]:
-    picker, line = FieldPicker(split.file.source, reading.text_field), 0
-    for texts in line_lists(split, reading.encoding):
+def is_json_lines(content: Content, reading: Reading) -> bool:
+    """Most lines are objects, or several are lists. A line may be longer than the head."""
+    rows = [row.strip(BLANKS) for row in content.head.rows[:20]]
+    if not rows:
+        return content.head.text[:1] == "{" and bool(_OPENING.match(content.head.text))
+    whole = sum(row[0] + row[-1] in ("{}", "[]") and _is_record(row) for row in rows)
+    return whole > len(rows) / 2 and rows[0] != "[" and (len(rows) > 1 or rows[0][0] == "{")
+
+
+def is_json(content: Content, reading: Reading) -> bool:
+    """An array, or objects over several lines each."""
+    text = content.head.text.lstrip()
+    if text[:1] not in ("[", "{") or not _OPENING.match(text):
+        return False
+    try:
+        rest = text[DECODER.raw_decode(text)[1] :].lstrip(BLANKS + "\n")
+    except (ValueError, RecursionError) as error:
+        return text[0] == "[" or (_may_go_on(error) and bool(content.head.rows))
+    return rest[:1] in ("", "{", "[", ",") and not is_json_lines(content, reading)
+
+
+def _is_record(row: str) -> bool:
+    try:
+        return bool(_OPENING.match(row)) and DECODER.raw_decode(row)[1] == len(row)
+    except (ValueError, RecursionError):
+        return False
+
+
+def read_lines(content: Content, reading: Reading) -> Iterator[Records]:
+    picker, line = FieldPicker(content.source, reading.field_names), 0
+    for texts in content.line_lists():
         for text in texts:
             line += 1
             if not (text := text.strip(BLANKS)):
                 continue
             try:
-                if text[0] == "[" or text == "{":
-                    raise ValueError("not an object on one line; try input.format = 'json'")
                 record, end = DECODER.raw_decode(text)
                 if end < len(text):
                     raise ValueError("more follows the first value")
+                picker.add(line, record)
             except (ValueError, RecursionError) as error:
                 picker.rejects.append(_broken_json(line, error))
-            else:
-                picker.add(line, record)
         yield picker.take(line)
 
 
@@ -43,10 +71,10 @@ def _broken_json(line: int, error: Exception, records: int = 1) -> Reject:
     return Reject(line, "broken JSON", detail.partition(": line ")[0].removesuffix(" at"), records)
 
 
-def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
-    parser = _Parser(split.file.source, reading.text_field)
+def read(content: Content, reading: Reading) -> Iterator[Records]:
+    parser = _Parser(content.source, reading.field_names)
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    for block in text_blocks(split, reading.encoding):
+    for block in content.blocks():
         yield parser.feed(decoder.decode(block), final=False)
     yield parser.feed(decoder.decode(b"", final=True), final=True)
 
@@ -79,13 +107,16 @@ class _Parser:
         """Where the record ends, or 0 if that cannot be told yet."""
         try:
             record, end = DECODER.raw_decode(text, at)
+            if not final and end > len(text) - _LONGEST_LITERAL and type(record) is not dict:
+                return 0
+            if _KEY_END.match(text, end):
+                raise ValueError("a field outside any object")
+            self._picker.add(self._line, record)
         except (ValueError, RecursionError) as error:
             end = 0 if not final and _may_go_on(error) else self._next_record(text, at, final)
             if end:
                 lost = max(text.count(self._key, at, end), 1)
                 self._picker.rejects.append(_broken_json(self._line, error, lost))
-            return end
-        self._picker.add(self._line, record)
         return end
 
     def _next_record(self, text: str, broken: int, final: bool) -> int:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nnlm.corpus.lines import line_blocks
+from nnlm.corpus.content import Content
 from nnlm.corpus.records import Reading, Records, binary_array
-from nnlm.corpus.splits import InputSplit
 
 
-def read(split: InputSplit, reading: Reading) -> Iterator[Records]:
+def read(content: Content, reading: Reading) -> Iterator[Records]:
     last_line = 0
-    for block in line_blocks(split, reading.encoding):
+    for block in content.line_blocks():
         ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
         lines = np.arange(last_line + 1, last_line + 1 + len(ends))
         last_line += len(ends)

@@ -7,10 +7,13 @@ import io
 import json
 import lzma
 import random
+import tarfile
+import zipfile
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from nnlm.corpus.archives import files_in
 from nnlm.corpus.files import list_files
 from nnlm.corpus.reader import read_split, split_file
 from nnlm.corpus.records import Reading
@@ -56,6 +59,22 @@ def as_csv(lines, **options):
     return sink.getvalue()
 
 
+def as_zip(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(sink := io.BytesIO(), "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return sink.getvalue()
+
+
+def as_tar(files):
+    with tarfile.open(fileobj=(sink := io.BytesIO()), mode="w") as archive:
+        for name, data in files.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+    return sink.getvalue()
+
+
 def save(file, content):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -69,15 +88,16 @@ class Read(NamedTuple):
     """The line and the reason."""
 
 
-def read(path, *, split_bytes=1 << 30, encoding=None, fields=("text",), format=None):
-    (file,) = list_files([str(path)]).files
-    reading, result, before = Reading(format, encoding, list(fields), "line"), Read([], [], []), 0
-    for split in split_file(file, reading, split_bytes):
-        batches = list(read_split(split, reading))
-        for batch in batches:
-            batch.texts.validate(full=True)
-            result.texts.extend(text.removesuffix("\n") for text in batch.texts.to_pylist())
-            result.lines.extend((batch.lines + before).tolist())
-            result.rejects.extend((bad.line + before, bad.reason) for bad in batch.rejects)
-        before += batches[-1].last_line if batches else 0
+def read(path, *, split_bytes=1 << 30, fields=("text",), **settings):
+    reading, result = Reading(text_field=list(fields), **settings), Read([], [], [])
+    for file in list_files([str(path)]).files:
+        before = 0
+        for split in split_file(file, reading, split_bytes):
+            batches = [b for each in files_in(split, {}) for b in read_split(each, reading)]
+            for batch in batches:
+                batch.texts.validate(full=True)
+                result.texts.extend(text.removesuffix("\n") for text in batch.texts.to_pylist())
+                result.lines.extend((batch.lines + before).tolist())
+                result.rejects.extend((bad.line + before, bad.reason) for bad in batch.rejects)
+            before += batches[-1].last_line if batches else 0
     return result

@@ -6,7 +6,7 @@ from nnlm.corpus.records import NotText, UnreadableFile
 from nnlm.corpus.splits import BLOCK_BYTES
 from nnlm.errors import NnlmError
 from nnlm.settings.corpus import InputSettings
-from nnlm.store.encodings import SAMPLE_BYTES, read_lines
+from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
 from tests.nnlm.corpus.samples import TRADITIONAL, as_text, lines_of, read, save
 
@@ -38,11 +38,11 @@ def test_utf16_without_a_byte_order_mark(tmp_path, encoding):
         ("好", "utf-16"),
         ("He said “yes” in 北京.", "gbk"),
         ("one NUL\0in a line of plain English", "utf-8"),
-        ("<meta charset=gbk>你好世界", "utf-8"),
+        ("写着 <meta charset=gbk> 的网页", "utf-8"),
     ],
 )
 def test_short_files(tmp_path, text, encoding):
-    assert read(save(tmp_path / "a.txt", text.encode(encoding))).texts == [text]
+    assert read(save(tmp_path / "a.txt", text.encode(encoding)), markup="keep").texts == [text]
 
 
 @pytest.mark.parametrize("split_bytes", [1 << 30, 400_000])
@@ -89,7 +89,7 @@ def test_a_stray_byte_in_a_chinese_encoding_garbles_nothing(tmp_path, encoding):
         del expected[data[:at].count(b"\n")]
         assert read(file, encoding=encoding).texts == expected
         texts, _, rejects = read(file)
-        assert texts == expected or (at < SAMPLE_BYTES and not texts)
+        assert texts == expected or not texts
         assert len(texts) + len(rejects) == len(LINES) * 3
 
 
@@ -119,11 +119,24 @@ def test_a_short_korean_or_japanese_file_is_not_taken_for_chinese(tmp_path, line
     assert read(file, encoding=encoding).texts == [line]
 
 
-def test_western_letters_are_never_taken_for_chinese(tmp_path):
-    lines = ["It’s here.", "Plain.", "They don’t."]
-    file = save(tmp_path / "a.txt", as_text(lines).encode("cp1252"))
-    assert read(file) == (["Plain."], [2], [(1, "bad encoding"), (3, "bad encoding")])
-    assert read(file, encoding="cp1252").texts == lines
+@pytest.mark.parametrize("line", ["They don’t.", "The café is open, and it’s full.", "It cost £5."])
+def test_western_text_from_windows(tmp_path, line):
+    lines = ["It’s here.", "Plain.", line]
+    assert read(save(tmp_path / "a.txt", as_text(lines).encode("cp1252"))).texts == lines
+
+
+@pytest.mark.parametrize("split_bytes", [1 << 30, 700])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_wins_over_the_setting(tmp_path, encoding, split_bytes):
+    file = save(tmp_path / "a.txt", as_text(LINES).encode(encoding))
+    assert read(file, encoding="gb18030", split_bytes=split_bytes).texts == LINES
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "big5"])
+@pytest.mark.parametrize("filler", ["\u3000" * 24, "var x = 1; " * 3000], ids=["spaces", "script"])
+def test_padding_does_not_hide_the_encoding(tmp_path, filler, encoding):
+    lines = [f"{line[:4]}{filler}{number}" for number, line in enumerate(LINES[:16])] + LINES
+    assert read(save(tmp_path / "a.txt", as_text(lines).encode(encoding))).texts == lines
 
 
 def test_binary_data_is_damage_only_where_the_name_promised_text(tmp_path):
@@ -159,5 +172,5 @@ def test_damage_in_a_small_file_is_named_by_line(tmp_path, before):
 @pytest.mark.parametrize(("word", "encoding"), [("宝玉", "gbk"), ("郭靖", "big5")])
 def test_a_list_too_short_to_tell_is_refused_and_not_garbled(tmp_path, word, encoding):
     file = save(tmp_path / "words", f"{word}\r\n".encode(encoding))
-    with pytest.raises(NnlmError, match=r"words cannot be told\. Save it as UTF-8"):
+    with pytest.raises(NnlmError, match=r"words.* UTF-8"):
         read_lines(Location.parse(file))

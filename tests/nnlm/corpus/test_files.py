@@ -22,7 +22,8 @@ SKIPPED = {
     ".DS_Store": "hidden",
     "cover.JPG": "not text",
     "book.pdf": "not text",
-    "more.tar.gz": "an archive: unpack it first",
+    "README.md": "about the data: name it to read it",
+    "more.7z": "an archive: unpack it first",
     "next.txt.part": "an unfinished download",
     "a,b.txt~": "a backup copy",
 }
@@ -56,6 +57,7 @@ def test_a_folder_gives_its_text_files_and_the_reasons_for_the_rest(folder):
         (["**/?.txt"], ["sub/d.txt"]),
         (["**"], NAMES),
         (["sub", "sub/d.txt", "s*"], ["sub/d.txt"]),
+        (["README.md"], ["README.md"]),
         ([".DS_Store"], [".DS_Store"]),
     ],
 )

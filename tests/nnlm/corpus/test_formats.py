@@ -90,7 +90,7 @@ BAD_JSON = {
     b"Traceback": "broken JSON",
     b'{"text": "a" "b"}': "broken JSON",
     b'{"text": null}': "not a string",
-    b'{"text": ["a"]}': "not a string",
+    b'{"text": ["a", 1]}': "not a string",
     b'{"text": 5}': "not a string",
     b'{"title": "a"}': "missing field",
     b'{"text": "\\ud83d"}': "bad encoding",
@@ -214,5 +214,5 @@ def test_an_empty_file_has_no_records(tmp_path, name):
 
 def test_the_format_may_be_named(tmp_path):
     file = save(tmp_path / "part-00000", '{"text": "a"}\n')
-    assert read(file).texts == ['{"text": "a"}']
-    assert read(file, format="jsonl").texts == ["a"]
+    assert read(file, format="text").texts == ['{"text": "a"}']
+    assert read(file.rename(tmp_path / "a.csv"), format="jsonl").texts == ["a"]

@@ -1,0 +1,173 @@
+"""A text file with ids or labels beside the text of each line."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise, takewhile
+from typing import NamedTuple
+
+from nnlm.corpus.cells import (
+    Kind,
+    column_kinds,
+    columns_of,
+    is_header,
+    is_key,
+    usual_width,
+    which_column,
+)
+from nnlm.corpus.content import Content
+from nnlm.corpus.fields import picked_lines
+from nnlm.corpus.records import Reading, Records, ambiguous, excerpt
+from nnlm.errors import NnlmError
+
+DELIMITERS = ("\t", "_!_", "\x01", "|||", "+++$+++", "|")
+MOST_ROWS, FEWEST_ROWS = 0.6, 3
+_FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)\S+(?: ,(?= ))?")
+# A blank, a comma or a semicolon parts columns only beside what cannot be a word of the text.
+_FIRST_KEY = re.compile(
+    r"^\s*+((?a:(?=[A-Za-z_.:#/+-]*+\d)[\w.:#/+-]++))(?:[,;](?!\d{3}\b)|\s|$)\s*"
+)
+_FIRST_NAME = re.compile(r"^(\w{1,12}+)(?:[,;](?=\S)| (?=\S{8,}+\s*$))")
+_LAST_NUMBER = re.compile(r"[,; ](?<!\d.)(-?\d)\s*+$")
+_ID = re.compile(
+    r"(?=\D*\d)(?!\d{4}[-/.]\d\d?[-/.]\d\d?$)[A-Za-z0-9][\w.:#/-]{2,}[A-Za-z0-9]", re.ASCII
+)
+_QUOTED = re.compile(r'\s*".*"\s*')
+_CLASS_NUMBER = re.compile(r"[-+]?\d{1,2}")
+_WHOLE_LINES = {"input.columns=all": "the whole line"}
+
+
+class _Layout(NamedTuple):
+    detail: str
+    text_of: Callable[[str], str | None]
+
+
+def has_columns(content: Content, reading: Reading) -> bool:
+    return _layout(content, reading) is not None
+
+
+def read(content: Content, reading: Reading) -> Iterator[Records]:
+    if layout := _layout(content, reading):
+        content.detail = layout.detail
+        yield from picked_lines(content, layout.text_of)
+
+
+def _layout(content: Content, reading: Reading) -> _Layout | None:
+    lines = content.head.rows
+    if reading.columns == "all" or not lines:
+        return None
+    if sum("__label__" in line for line in lines) >= MOST_ROWS * len(lines):
+        return _Layout("without its __label__ words", lambda line: _FASTTEXT_LABEL.sub("", line))
+    for delimiter in DELIMITERS:
+        if sum(delimiter in line.strip() for line in lines) >= MOST_ROWS * len(lines):
+            return _delimited(content, reading, delimiter)
+    return _beside_key(content, reading)
+
+
+def _delimited(content: Content, reading: Reading, delimiter: str) -> _Layout | None:
+    titles = list(takewhile(lambda line: delimiter not in line, content.head.rows))
+    lines = [line for line in content.head.rows if delimiter in line]
+    is_quoted = all(_QUOTED.fullmatch(cell) for cell in lines[0].split(delimiter))
+
+    def cells_of(line: str) -> list[str]:
+        cells = line.split(delimiter)
+        return (
+            [
+                cell.strip()[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+                for cell in cells
+            ]
+            if is_quoted
+            else cells
+        )
+
+    rows, columns = list(map(cells_of, lines)), []
+    if len(rows) > 1 and is_header(rows[0], rows[1:]):
+        titles.append(lines.pop(0))
+        names = [name.strip().casefold() for name in rows.pop(0)]
+        columns = [
+            names.index(name) for name in map(str.casefold, reading.field_names) if name in names
+        ]
+    if not isinstance(reading.columns, str):
+        columns = [number - 1 for number in reading.columns]
+    elif not columns:
+        kinds = column_kinds(rows)
+        columns = columns_of(kinds, Kind.NAME, Kind.TEXT)
+        has_keys = columns_of(kinds, Kind.KEY, Kind.LABEL, Kind.NAME)
+        # A bar is also drawn in tables and titles, so only keys make it a delimiter.
+        is_drawn = delimiter == "|" and (kinds[0] is not Kind.KEY or len(rows) < FEWEST_ROWS)
+        if is_drawn or len(rows) < 2 or not (columns and has_keys):
+            return None
+        if len(columns) > 1:
+            raise which_column(content.source, rows, lines[0], "input.columns", _WHOLE_LINES)
+    width = usual_width(rows)
+    if max(columns) >= width:
+        raise NnlmError(
+            f"input.columns names column {max(columns) + 1}, but {content.source} has {width}:\n"
+            f"  {excerpt(lines[0])!r}"
+        )
+    numbers = " and ".join(str(at + 1) for at in columns)
+    return _Layout(
+        f"column {numbers} of {width}" + ", below a heading" * bool(titles),
+        lambda line: None if line in titles else _text_in(cells_of(line), columns, width),
+    )
+
+
+def _text_in(cells: list[str], columns: Sequence[int], width: int) -> str:
+    if len(cells) == 1:
+        return "" if is_key(cells[0].strip()) or not cells[0].strip("` ") else cells[0]
+    if len(columns) == 1 and len(cells) > width:  # The text itself holds the delimiter.
+        return " ".join(cells[columns[0] : columns[0] + 1 + len(cells) - width])
+    return "\n".join([cells[at] for at in columns if at < len(cells)])
+
+
+def _beside_key(content: Content, reading: Reading) -> _Layout | None:
+    """Kaldi's `text` files, and a label at one end of each line."""
+    lines = content.head.rows
+    for pattern, column in ((_FIRST_KEY, 2), (_FIRST_NAME, 2), (_LAST_NUMBER, 1)):
+        found = list(takewhile(bool, map(pattern.search, lines)))
+        keys = [each[1] for each in found if each and len(each[0]) < len(each.string)]
+        if len(found) < len(lines) or len(keys) < max(FEWEST_ROWS, MOST_ROWS * len(lines)):
+            continue
+        layout = _Layout(f"column {column} of 2", partial(pattern.sub, ""))
+        if not isinstance(reading.columns, str):
+            if list(reading.columns) == [column]:
+                return layout
+        elif len(set(keys)) > 0.6 * len(keys):
+            if pattern is _FIRST_KEY and _are_ids(keys):
+                return layout
+        elif set(keys) <= {"-1", "0", "1", "+1"} or _are_classes(keys, lines[0]):
+            return layout
+        elif _may_be_labels(keys):
+            readings = {f"input.columns={column}": "the line without it"} | _WHOLE_LINES
+            raise ambiguous(content.source, f"{keys[0]!r} may be a label", lines[0], readings)
+    return None
+
+
+def _are_classes(keys: list[str], line: str) -> bool:
+    """Several names before a comma. A single one may be how each sentence begins."""
+    is_named = not any(map(is_key, keys))
+    return is_named and len(set(keys)) > 1 and line.startswith((f"{keys[0]},", f"{keys[0]};"))
+
+
+def _may_be_labels(keys: list[str]) -> bool:
+    """Not the numbers of verses or of items, which count up and start again at 1."""
+    if all(map(_CLASS_NUMBER.fullmatch, keys)):
+        return not all(int(b) in (1, int(a) + 1) for a, b in pairwise(keys))
+    return len(keys) >= 2 * FEWEST_ROWS and not any(map(is_key, keys))
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """Not years, dates or the names of products, which prose may also start with."""
+    if len(set(cells)) < len(cells) or not all(map(_ID.fullmatch, cells)):
+        return False
+    lengths, stem = set(map(len, cells)), os.path.commonprefix(cells)  # noqa: RUF071
+    if all(cell.replace(".", "").replace(":", "").isdigit() for cell in cells):
+        return min(lengths) >= 6 and all(map(str.isdigit, cells))
+    is_compound = all("_" in cell or cell.count("-") > 1 for cell in cells)
+    return (
+        is_compound
+        or (len(lengths) == 1 and min(lengths) >= 8)
+        or (len(stem) >= 3 and stem.islower())
+        or (len(lengths) == 1 and stem.endswith("0"))
+    )
