@@ -2,7 +2,7 @@
 
 import typer
 
-from flows.commands import build, history, language, operate, vectors
+from flows.commands import build, history, language, operate, storage, vectors
 from jobs.command import run_app
 
 app = typer.Typer(
@@ -12,7 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for subject in (build, language, vectors, operate, history):
+for subject in (build, language, vectors, operate, history, storage):
     app.add_typer(subject.commands)
 
 

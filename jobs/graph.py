@@ -190,7 +190,7 @@ def train(
     """Train the neural language model."""
     from jobs.stages.train import build
 
-    return build(work, windows, vocab, sources.stages)
+    return build(work, windows, vocab, sources.whole_stages())
 
 
 @stage(comes_with=(NeuralModel,), uses_spark=False, published_as="export")

@@ -14,16 +14,19 @@ from jobs.executors import check_executor, code_version
 from jobs.graph import STAGES, plan
 from jobs.logs import run_log
 from jobs.publishing import publish_run
-from jobs.recipes import Recipe, recipe_of, why_rebuild
+from jobs.reuse import Recipe, Reuse
+from jobs.shrinkage import find_shrinkage
 from jobs.spark.cluster import Cluster
 from jobs.spark.session import is_submitted
-from jobs.stage import Cached, Stage, Work
+from jobs.stage import Cached, Stage, Work, spread
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
 from nnlm.store.names import unique_name
-from nnlm.store.record import RECORD_NAME, Builds, Record
-from nnlm.store.runs import PublishedRun, latest_run
+from nnlm.store.record import Builds, Record
+from nnlm.store.runs import (
+    PublishedRun,
+)
 from nnlm.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -60,7 +63,6 @@ class Pipeline:
         self.log = self.store.root / layout.LOGS / f"{self.id}.log"
         self.records = Builds()
         self.built: list[str] = []
-        self._previous: PublishedRun | None = None
         self._look_at_sources()
 
     def _progress(self, step: str, done: float, total: float, unit: str) -> None:
@@ -81,15 +83,17 @@ class Pipeline:
                 # Only now is the output sure to be marked, and so skipped, in the corpus folder.
                 self._look_at_sources()
             self.log_file = stack.enter_context(run_log(self.log))
-            self._previous = latest_run(self.store.root)
+            self._reuse = Reuse(self.store, self.settings, self.stages, self._sources)
+            self._previous = self._reuse.previous
             self.cluster = cluster or Cluster(self.settings.spark, self.log_file)
             self.cluster.settings, self.cluster.progress = self.settings.spark, self._progress
             self.cluster.check = partial(check_executor, code_version(), self.store.root)
             if cluster is None:
                 stack.callback(self.cluster.stop)
-            reusable = self.reusable_builds()
+            reusable = self._reuse.foresee()
             if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
                 self.cluster.start()
+                self._reuse.spread = partial(spread, self.cluster)
             if "CONTAINER_ID" in os.environ and is_submitted():
                 # YARN counts a driver that never started Spark as failed.
                 self.cluster.start().result()
@@ -103,19 +107,19 @@ class Pipeline:
 
     def ensure(self, stage: Stage) -> Record:
         """The stage's record, from an earlier build if one still fits. Call in planned order."""
-        self._carry_over(self.records, before=stage)
-        if record := self._reusable(stage, self.records):
+        self._reuse.carry_over(self.records, before=stage)
+        if record := self._reuse.find(stage, self.records):
             logger.info("Reusing %s from %s", stage.name, record.folder)
             self.watcher.reused(record)
         else:
-            record = self._build(stage, self._recipe(stage, self.records))
+            record = self._build(stage, self._reuse.recipe(stage, self.records))
             logger.info("Built %s in %.1f s", stage.name, record.seconds)
             self.watcher.finished(record)
         self.records[stage.name] = record
         return record
 
     def publish(self) -> Outcome:
-        self._carry_over(self.records)
+        self._reuse.carry_over(self.records)
         for stage in plan(self.settings, holding=self.records):  # What was carried may need more.
             if stage.name not in self.records:
                 self.ensure(stage)
@@ -136,77 +140,49 @@ class Pipeline:
                 logger.info("Removed run %s, as keep_runs asks", run)
 
     def _faults(self, folder: Location) -> list[str]:
-        if not self.settings.gate.is_on:
-            return []
+        faults = find_shrinkage(self.settings, self.records, self._previous)
+        if faults or not self.settings.gate.is_on:
+            return faults
         from jobs.gate import find_faults
 
-        work = self._work(0, folder, folder)
-        return find_faults(work, self.records, self._previous)
+        return find_faults(self._work(0, folder), self.records, self._previous)
 
-    def _work(self, version: int, folder: Location, scratch: Location) -> Work:
-        cache = folder.parent / layout.SHELF
-        return Work(version, self.settings, folder, scratch, cache, self.cluster, self._progress)
+    def _work(self, version: int, folder: Location) -> Work:
+        return Work(
+            version=version,
+            settings=self.settings,
+            folder=folder,
+            scratch=self.store.scratch(folder),
+            other_scratch=self.store.other_scratch(folder),
+            cache=folder.parent / layout.CACHE,
+            cluster=self.cluster,
+            progress=self._progress,
+        )
 
     def _build(self, stage: Stage, recipe: Recipe) -> Record:
-        reason = why_rebuild(recipe, self._nearest_build(stage, recipe))
+        reason = self._reuse.why_not(stage, recipe)
         logger.info("Building %s: %s", stage.name, reason)
         self.watcher.started(stage.name, reason)
         start = time.perf_counter()
         folder = self.store.new_attempt(stage.name, recipe)
-        work = self._work(stage.version, folder, self.store.scratch(stage.name, recipe))
-        result = stage.build(work, self._inputs(stage, self.records), self._sources.get(stage.name))
-        digest, cached = None if stage.repeatable else folder.name, {}
+        work = self._work(stage.version, folder)
+        result = stage.build(
+            work, stage.inputs_among(self.settings, self.records), self._sources.get(stage.name)
+        )
+        digest, cached = None if stage.repeatable else folder.name, list[str]()
         if isinstance(result, Cached):
-            result, digest, cached = result.result, result.digest, result.files
+            result, digest, cached = result.result, result.digest, result.folders
+        record = self.store.commit(
+            folder,
+            recipe,
+            vars(result) if result else {},
+            digest=digest,
+            cache_folders=cached,
+            started=start,
+            spread=self._reuse.spread,
+        )
         self.built.append(stage.name)
-        facts, seconds = vars(result) if result else {}, time.perf_counter() - start
-        return self.store.commit(folder, recipe, facts, digest, cached, seconds)
-
-    def _inputs(self, stage: Stage, records: Builds) -> Builds:
-        names = stage.inputs(self.settings, list(records))
-        return Builds({name: records[name] for name in records if name in names})
-
-    def _recipe(self, stage: Stage, records: Builds) -> Recipe:
-        inputs = self._inputs(stage, records)
-        return recipe_of(stage, self.settings, inputs, self._sources.get(stage.name))
-
-    def _reusable(self, stage: Stage, records: Builds) -> Record | None:
-        builds = self.store.builds(stage.name, self._recipe(stage, records))
-        return next((record for record in builds if not record.damaged_files()), None)
-
-    def _nearest_build(self, stage: Stage, recipe: Recipe) -> Record | None:
-        """The build that the user would have expected to be reused."""
-        if same := self.store.builds(stage.name, recipe):
-            return same[0]
-        if self._previous and stage.name in self._previous.builds:
-            folder = self.store.stage_folder(stage.name) / self._previous.builds[stage.name]
-            if (folder / RECORD_NAME).exists():
-                return Record.read(folder)
-        return next(iter(self.store.builds(stage.name)), None)
-
-    def _carry_over(self, records: Builds, before: Stage | None = None) -> None:
-        """Add the previous run's stages that this one was not asked for, if they still fit."""
-        for name, stage in STAGES.items():
-            if stage is before:
-                return
-            is_extra = self._previous and name in self._previous.stages and stage not in self.stages
-            if (
-                is_extra
-                and name not in records
-                and records.keys() >= {*stage.needed(self.settings)}
-            ):
-                record = self._reusable(stage, records)
-                records |= {name: record} if record else {}
-
-    def reusable_builds(self) -> Builds:
-        """The planned stages' builds that are known to fit before anything is built."""
-        records = Builds()
-        for index, stage in enumerate(self.stages):
-            self._carry_over(records, before=stage)
-            inputs = stage.inputs(self.settings, [each.name for each in self.stages[:index]])
-            if records.keys() >= set(inputs) and (record := self._reusable(stage, records)):
-                records[stage.name] = record
-        return records
+        return record
 
     def _left_out(self) -> dict[str, str]:
         reasons = {}

@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping
 from jobs.graph import STAGES
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
-from nnlm.store.history import Hold, hold_of, list_runs
 from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 from nnlm.store.record import Record
-from nnlm.store.runs import PublishedRun, set_latest, write_run
+from nnlm.store.runs import Hold, PublishedRun, list_runs, mark_damaged, set_latest, write_run
 
 
 def publish_run(
@@ -21,10 +20,12 @@ def publish_run(
 ) -> tuple[PublishedRun, bool]:
     """The run of these records, and whether it is the latest. Raises if the gate refuses it."""
     if previous and previous.lists(records):
+        mark_damaged(previous.folder, [])
+        set_latest(previous)
         return previous, True
     verdict = fingerprint([settings.gate.model_dump(), previous and previous.id])
     for run in list_runs(folder.parent.parent):
-        if run.lists(records) and (hold := hold_of(run)):
+        if run.lists(records) and (hold := Hold.read(run.folder)):
             if hold.kind == "rolled back":
                 return run, False
             if hold.verdict == verdict:

@@ -1,6 +1,6 @@
 """What a stage is, and what it is given to build its folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import get_annotations
@@ -10,9 +10,13 @@ from typing import Any, Generic, get_args, get_origin
 from jobs.spark.cluster import Cluster
 from nnlm.process.progress import Progress
 from nnlm.settings import Settings
+from nnlm.store.checksums import Range, in_threads
 from nnlm.store.location import Location
 from nnlm.store.record import Builds, Built, R
 from nnlm.store.results import Result
+
+# Beyond this, the executors read a build back sooner than the driver does.
+DRIVER_CHECKSUM_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Work:
     """Empty at first. What is left here is the stage's output."""
     scratch: Location
     """It outlives a failed attempt, and goes once the stage is built."""
+    other_scratch: list[Location]
+    """That of other attempts, stopped or running, to copy from but not to change."""
     cache: Location
     """Shared by all builds of this stage, for files that later builds can use again."""
     cluster: Cluster
@@ -36,8 +42,8 @@ class Cached(Generic[R]):
     """The result of a stage whose output lies partly in `Work.cache`."""
 
     result: R
-    files: dict[str, int]
-    """The size of each file there that belongs to this build."""
+    folders: list[str]
+    """Those there that belong to this build."""
     digest: str
     """Of the content, so that a rebuild which finds it the same leaves later stages standing."""
 
@@ -101,6 +107,10 @@ class Stage:
         read = [name for name in earlier if name in optional or self.reads_every_build]
         return list(dict.fromkeys(self.needed(settings) + read))
 
+    def inputs_among(self, settings: Settings, records: Builds) -> Builds:
+        names = self.inputs(settings, list(records))
+        return Builds({name: record for name, record in records.items() if name in names})
+
     def build(self, work: Work, inputs: Builds, sources: Any) -> Result | Cached | None:
         def argument(role: str, hint: Any) -> Any:
             if role == "sources":
@@ -108,6 +118,14 @@ class Stage:
             return work if hint is Work else inputs if hint is Builds else inputs.find(_kind(hint))
 
         return self.function(*(argument(*parameter) for parameter in self._parameters.items()))
+
+
+def spread(
+    cluster: Cluster, checksum: Callable[[Range], str], ranges: Sequence[Range]
+) -> list[str]:
+    if sum(each.size for each in ranges) < DRIVER_CHECKSUM_BYTES:
+        return in_threads(checksum, ranges)
+    return cluster.map(checksum, ranges, step="checksums")
 
 
 def _kind(hint: Any) -> type[Result]:

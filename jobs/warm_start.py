@@ -1,15 +1,15 @@
 """The model that training starts from, found before any work."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
+from nnlm.store.checksums import DamagedFile
 from nnlm.store.layout import LATEST
 from nnlm.store.location import Location
 from nnlm.store.record import Builds
-from nnlm.store.results import NeuralModel
+from nnlm.store.results import NeuralModel, Vocab
 from nnlm.store.runs import open_run
 
 
@@ -19,11 +19,20 @@ class WarmStart:
     signature: dict[str, str]
     """Empty for the output's own latest model, or each training would call for the next."""
 
+    def whole_stages(self) -> Builds | None:
+        """A damaged model of the output's own is passed over, or it could never be replaced."""
+        records = [self.stages[kind.stage] for kind in (NeuralModel, Vocab)] if self.stages else []
+        damaged = [r.folder / name for r in records for name in r.damaged_files(thorough=True)]
+        if damaged and self.signature:
+            raise DamagedFile(damaged[0])
+        return None if damaged else self.stages
+
 
 def find_warm_start(settings: Settings) -> WarmStart:
     if (place := settings.train.warm_start) is None:
         return WarmStart(None, {})
-    if _resolved(place.removesuffix(f"/{LATEST}")) == _resolved(settings.output or ""):
+    output = Location.parse(place.removesuffix(f"/{LATEST}"))
+    if output.resolved() == settings.output_location().resolved():
         with suppress(NnlmError):
             return WarmStart(_with_model(place), {})
         return WarmStart(None, {})  # As on the first night.
@@ -36,8 +45,3 @@ def _with_model(place: str) -> Builds:
     if not stages.find(NeuralModel):
         raise NnlmError(f"train.warm_start: {place} has no neural model. Name a run that has.")
     return stages
-
-
-def _resolved(place: str) -> str:
-    location = Location.parse(place)
-    return os.path.realpath(location.path) if location.is_local else str(location)

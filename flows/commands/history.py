@@ -15,8 +15,8 @@ commands = typer.Typer()
 @commands.command()
 def runs(output: Published, as_json: AsJson = False) -> None:
     """List the runs of an output, newest first."""
-    from nnlm.store.history import list_runs, open_output
-    from nnlm.store.runs import latest_run
+    from nnlm.store.history import open_output
+    from nnlm.store.runs import latest_run, list_runs
 
     root = open_output(output).root
     latest = latest_run(root)
@@ -34,10 +34,11 @@ def runs(output: Published, as_json: AsJson = False) -> None:
 
 
 def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, Any]:
-    from nnlm.store.history import hold_of
     from nnlm.store.results import Evaluation, Tokenized, Vocab
+    from nnlm.store.runs import Hold
 
-    hold, vocab, measured = hold_of(run), run.stages.find(Vocab), run.stages.find(Evaluation)
+    hold = Hold.read(run.folder)
+    vocab, measured = run.stages.find(Vocab), run.stages.find(Evaluation)
     models = measured.result.perplexity.get("test", {}).values() if measured else ()
     return {
         "id": run.id,

@@ -1,4 +1,4 @@
-"""Frees the space of old runs. It deletes only files that a record names as ours."""
+"""Frees the space of old runs and of unfinished work. It spares files that the user put there."""
 
 import os
 import time
@@ -7,19 +7,21 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+import pyarrow.fs as pafs
+
 from nnlm.errors import NnlmError
 from nnlm.store import layout
-from nnlm.store.history import hold_of, list_runs
-from nnlm.store.location import Location
+from nnlm.store.checksums import read_if_whole
+from nnlm.store.location import UNFINISHED_PREFIX, Location
 from nnlm.store.record import RECORD_NAME, Record
-from nnlm.store.runs import PublishedRun, latest_run
+from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, run_folders
 from nnlm.store.store import Store
 
 # An object store has no lock, so anything this recent may be a running run's.
 RECENT_SECONDS = 24 * 3600
 
 Files = dict[Location, int]
-"""With their sizes, in the order in which they can go."""
+"""Files and whole folders with their sizes, in the order in which they can go."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ def clean(
 def clean_as_writer(
     store: Store, keep: int, *, dry_run: bool = False, recent_seconds: float = RECENT_SECONDS
 ) -> Cleaning:
-    """Keep `latest`, the newest `keep` runs, and whatever a run since has left to resume from."""
+    """Keep `latest`, the newest `keep` runs, and the stages that a stopped run has built since."""
     cleaning = _plan(store, keep, time.time() - (0 if store.root.is_local else recent_seconds))
     if not dry_run:
         _delete(cleaning.files, store.root)
@@ -48,66 +50,72 @@ def clean_as_writer(
 
 
 def _plan(store: Store, keep: int, settled: float) -> Cleaning:
-    runs = list_runs(store.root)
-    if not runs:
-        return Cleaning([], {})
-    kept = _kept_runs(runs, latest_run(store.root), keep, settled)
-    old = [run for run in runs if run.id not in {run.id for run in kept}]
+    root, is_alone = store.root, not store.has_other_writer()
+    runs = list_runs(root)
+    kept = {run.id: run for run in _kept_runs(runs, latest_run(root), keep, settled)}
+    old = [run.id for run in runs if run.id not in kept]
     files: Files = {}
-    for run in old:
-        files |= _run_files(run)
+    for folder in run_folders(root):
+        if folder.name in old or (is_alone and folder.name not in kept):
+            files |= _run_files(folder)
     # What came after the newest run is a stopped run's, and the next one goes on from it.
-    settled = min(settled, _seconds(runs[0].published))
-    for stage in (store.root / layout.STAGES).children():
+    settled = min(settled, _seconds(runs[0].published) if runs else 0)
+    for stage in (root / layout.STAGES).children():
         if not stage.info().is_file:
-            needed = {run.builds.get(stage.name) for run in kept}
-            files |= _stage_files(store, stage, needed, settled)
-    oldest = min(run.id for run in kept)
-    for name, size in (store.root / layout.LOGS).file_sizes().items():
-        log, run_id = store.root / layout.LOGS / name, name.removesuffix(".log")
-        if layout.RUN_ID.fullmatch(run_id) and run_id not in {run.id for run in kept}:
-            is_old = run_id < oldest or run_id in {run.id for run in old}
-            files |= {log: size} if is_old and _changed(log) < settled else {}
-    return Cleaning([run.id for run in old], files)
+            needed = {run.builds.get(stage.name) for run in kept.values()}
+            files |= _stage_files(store, stage, needed, settled, is_alone)
+    for name, log in (root / layout.LOGS).files().items():
+        run_id = name.removesuffix(".log")
+        if layout.RUN_ID.fullmatch(run_id) and run_id not in kept:
+            is_old = (run_id < min(kept, default="") or run_id in old) and _changed(log) < settled
+            files |= {root / layout.LOGS / name: log.size} if is_old else {}
+    return Cleaning(old, files | dict.fromkeys(store.other_signs() if is_alone else (), 0))
 
 
 def _kept_runs(
     runs: list[PublishedRun], latest: PublishedRun | None, keep: int, settled: float
 ) -> list[PublishedRun]:
     # Refused runs must not push out the good ones. The newest stays, so that its hold does.
-    good = [run for run in runs if not hold_of(run)]
+    good = [run for run in runs if not Hold.read(run.folder)]
     recent = [run for run in runs if _seconds(run.published) > settled]
-    return [runs[0], *good[:keep], *recent, *([latest] if latest else [])]
+    return [*runs[:1], *good[:keep], *recent, *([latest] if latest else [])]
 
 
-def _run_files(run: PublishedRun) -> Files:
-    links = []
-    if run.folder.is_local:
-        links = [
-            Location.parse(path)
-            for record in run.stages.values()
-            for path in (record.folder.path, *(f"{record.folder.path}/{f}" for f in record.files))
-            if os.path.islink(path) and path.startswith(run.folder.path)
-        ]
-    return dict.fromkeys([run.folder / layout.RUN_NAME, run.folder / layout.HOLD_NAME, *links], 0)
+def _run_files(folder: Location) -> Files:
+    """Whatever its description says, which may be damaged or never have been written."""
+    own = [folder / layout.RUN_NAME, folder / layout.HOLD_NAME]
+    for child in folder.children():
+        if child.name.startswith(UNFINISHED_PREFIX) or _links_to_a_build(child):
+            own.append(child)
+        elif child.is_local and os.path.isdir(child.path) and not os.path.islink(child.path):
+            own += filter(_links_to_a_build, child.children())
+    return dict.fromkeys(own, 0)
 
 
-def _stage_files(store: Store, stage: Location, needed: set[str | None], settled: float) -> Files:
+def _links_to_a_build(place: Location) -> bool:
+    is_link = place.is_local and os.path.islink(place.path)
+    return is_link and f"../../{layout.STAGES}/" in os.readlink(place.path)
+
+
+def _stage_files(
+    store: Store, stage: Location, needed: set[str | None], settled: float, is_alone: bool
+) -> Files:
     files: Files = {}
-    shelved: set[str] = set()
-    for record in store.builds(stage.name):
+    cached, builds = set[str](), {record.folder: record for record in store.builds(stage.name)}
+    for record in builds.values():
         if record.folder.name in needed or _seconds(record.finished) > settled:
-            shelved |= record.shelved.keys()
+            cached |= {name.rpartition("/")[0] for name in record.cached}
         else:
             files |= _build_files(record)
+    if not is_alone:  # The rest may be the other writer's.
+        return files
     for folder in stage.children():
-        is_attempt = (
-            layout.BUILD_NAME.fullmatch(folder.name) and not (folder / RECORD_NAME).exists()
-        )
-        if is_attempt or layout.SCRATCH_NAME.fullmatch(folder.name):
-            files |= _unfinished_files(folder, settled)
-    for unit in _units(stage / layout.SHELF):
-        files |= _unit_files(unit, shelved, settled)
+        is_attempt = layout.BUILD_NAME.fullmatch(folder.name) and folder not in builds
+        if (is_attempt and folder.name not in needed) or layout.SCRATCH_NAME.fullmatch(folder.name):
+            files[folder] = sum(folder.file_sizes().values())
+    for entry in _cache_entries(stage / layout.CACHE):
+        if f"{entry.parent.name}/{entry.name}" not in cached:
+            files |= _entry_files(entry)
     return files
 
 
@@ -119,47 +127,35 @@ def _build_files(record: Record) -> Files:
     return {record.folder / RECORD_NAME: found[RECORD_NAME]} | files
 
 
-def _unfinished_files(folder: Location, settled: float) -> Files:
-    files = {folder / name: size for name, size in folder.file_sizes().items()}
-    return files if all(_changed(file) < settled for file in files) else {}
-
-
-def _units(shelf: Location) -> Iterator[Location]:
-    for folder in shelf.children():
+def _cache_entries(cache: Location) -> Iterator[Location]:
+    for folder in cache.children():
         if not folder.info().is_file:
-            yield from (
-                unit for unit in folder.children() if layout.UNIT_FOLDER.fullmatch(unit.name)
-            )
+            yield from (f for f in folder.children() if layout.ENTRY_FOLDER.fullmatch(f.name))
 
 
-def _unit_files(unit: Location, shelved: set[str], settled: float) -> Files:
-    description = unit / layout.ENTRY_NAME
-    if not description.exists():
-        return _unfinished_files(unit, settled)
-    sizes = description.read_json()["file_sizes"]
-    is_needed = any(f"{unit.parent.name}/{unit.name}/{name}" in shelved for name in sizes)
-    if is_needed or _changed(description) > settled:
-        return {}
-    found = unit.file_sizes()
-    files = {unit / name: size for name, size in found.items() if name in sizes}
-    return files if found.keys() - {layout.ENTRY_NAME, *sizes} else files | {description: 0}
+def _entry_files(entry: Location) -> Files:
+    found, description = entry.file_sizes(), read_if_whole(entry / layout.ENTRY_NAME)
+    if not description:
+        return {entry: sum(found.values())}
+    sizes = description["file_sizes"]
+    files = {entry / name: size for name, size in found.items() if name in sizes}
+    is_all = not found.keys() - {layout.ENTRY_NAME, *sizes}
+    return files | ({entry / layout.ENTRY_NAME: found[layout.ENTRY_NAME]} if is_all else {})
 
 
 def _delete(files: Iterable[Location], root: Location) -> None:
     folders = set()
     for file in files:
-        with suppress(FileNotFoundError):
-            os.unlink(file.path) if file.is_local else file.filesystem.delete_file(file.path)
-        while (file := file.parent) != root:
-            folders.add(file)
+        file.remove()
+        folders.update(file.parents(root)[:-1])
     for folder in sorted(folders, reverse=True):  # The deepest first.
         if not folder.children():
             with suppress(OSError):
                 os.rmdir(folder.path) if folder.is_local else folder.remove()
 
 
-def _changed(file: Location) -> float:
-    return (file.info().mtime_ns or 0) / 1e9
+def _changed(file: pafs.FileInfo) -> float:
+    return (file.mtime_ns or 0) / 1e9
 
 
 def _seconds(moment: str) -> float:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from jobs.spark.java import class_archive_options
 from nnlm.errors import NnlmError
 from nnlm.settings.spark import SparkSettings
-from nnlm.store.location import S3_ADDRESS_VARIABLES, Location
+from nnlm.store.connections import ADDRESS_VARIABLES
+from nnlm.store.location import Location
 
 if TYPE_CHECKING:
     from pyspark import SparkConf, SparkContext
@@ -115,7 +116,7 @@ def _defaults(master: str) -> dict[str, str]:
     if is_local(master):
         return defaults | LOCAL_DEFAULTS
     # Keys stay here: executors have their own, and Spark's settings travel in the clear.
-    address = {name: os.environ[name] for name in S3_ADDRESS_VARIABLES if name in os.environ}
+    address = {name: os.environ[name] for name in ADDRESS_VARIABLES if name in os.environ}
     passed = {f"spark.executorEnv.{name}": value for name, value in address.items()}
     return defaults | CLUSTER_DEFAULTS | passed
 

@@ -15,6 +15,7 @@ import numpy as np
 from jobs.stage import Work
 from jobs.stages import cooccur
 from nnlm.errors import NnlmError
+from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.settings.models import SvdSettings
 from nnlm.store.location import Location
@@ -55,9 +56,15 @@ def build(
 ) -> Svd:
     """Of `pairs` or `terms`, or else of the pairs that subsampling leaves in `text`."""
     svd, size, table = work.settings.svd, vocab.result.size, pairs or terms
+    counts_of_words = Vocabulary.read(vocab.folder).counts
+    if np.count_nonzero(counts_of_words[FIRST_WORD:]) < 2:
+        raise NnlmError(
+            "The text has too few distinct words for SVD: the vocabulary holds one. Add text, "
+            "lower vocab.min_count, or leave svd out with --only."
+        )
     folder = table.folder if table else work.folder / "pairs"
     if text:
-        keep = keep_probabilities(Vocabulary.read(vocab.folder).counts, svd.subsample)
+        keep = keep_probabilities(counts_of_words, svd.subsample)
         cooccur.build(replace(work, folder=folder), text, vocab, keep, svd.seed)
     counts = parquet_files(folder)
     margins = _sum_margins(work, counts, size)

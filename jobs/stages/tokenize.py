@@ -58,11 +58,7 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         layouts=tally.commonest_layouts()[:LAYOUTS_KEPT],
         records_with_markup=tally.cleaned,
     )
-    cached = {
-        f"{entry.path.partition('/')[2]}/{name}": size
-        for entry in every_entry
-        for name, size in entry.file_sizes.items()
-    }
+    cached = [entry.path.partition("/")[2] for entry in every_entry]
     return Cached(result, cached, _digest(sources.rules, parts))
 
 

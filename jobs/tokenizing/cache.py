@@ -1,24 +1,24 @@
 """The cache of tokenized files. An entry is one large file or a pack of small ones."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
 from jobs.sources import CorpusSources
-from jobs.stage import Work
+from jobs.stage import Work, spread
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.manifest import PartInfo
 from nnlm.corpus.reader import split_file
 from nnlm.corpus.records import Reading
 from nnlm.corpus.tally import Tally
 from nnlm.corpus.tokenizing import TaskConfig, TaskResult, tokenize_spill, tokenize_splits
+from nnlm.store.checksums import checksums_of, read_if_whole, write_sealed
 from nnlm.store.layout import ENTRY_NAME
 from nnlm.store.location import Location
 from nnlm.store.names import fingerprint, unique_name
-from nnlm.store.record import missing_files
+from nnlm.store.store import finished_files
 
 LEAST_SPLIT_BYTES, MOST_SPLIT_BYTES = 2 << 20, 12 << 20
 MEMORY_PER_SPLIT_BYTE = 64
@@ -41,6 +41,7 @@ class CacheEntry:
     file_sizes: dict[str, int]
     """Of what the entry holds, by path within its folder."""
     path: str
+    checksums: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, files: list[SourceFile], made: list[TaskResult], root: Location, path: str) -> Self:
@@ -63,12 +64,12 @@ class CacheEntry:
         parts.sort(key=lambda part: (part.segments[0].split_start, part.path))
         rejects = [path for task in made for path in task.reject_paths]
         return cls(
-            stamps(files), parts, rejects, lines_before, tally, (root / path).file_sizes(), path
+            stamps(files), parts, rejects, lines_before, tally, finished_files(root / path), path
         )
 
     def write(self, root: Location) -> None:
         fields = {"parts": list(map(vars, self.parts)), "tally": self.tally.as_json()}
-        (root / self.path / ENTRY_NAME).write_bytes(json.dumps(vars(self) | fields).encode())
+        write_sealed(root / self.path / ENTRY_NAME, vars(self) | fields, indent=None)
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
@@ -82,7 +83,7 @@ def entries_by_split(work: Work, sources: CorpusSources) -> tuple[dict[str, list
     key = fingerprint([work.version, asdict(reading), asdict(sources.rules)])
     split_bytes = _split_bytes(work, sources)
     config = TaskConfig(reading, sources.rules, work.folder.parent, work.scratch, split_bytes)
-    cached = _cached_entries(work.cache / key)
+    cached = _whole_entries(work, _cached_entries(work.cache / key), sources)
     entries, packs = {}, []
     for split, files in sources.files.items():
         entries[split], left = _reuse(files, cached)
@@ -122,19 +123,42 @@ def _new_entries(
         made = list(islice(read_left, len(entry_tasks)))
         made += islice(spilled_left, sum(len(task.spills) for task in made))
         entries.append(CacheEntry.of(files, made, config.root, path))
-        entries[-1].write(config.root)
+    for spill in spills:
+        spill.file.remove()
+    entries = _with_checksums(work, entries)
+    for entry in entries:
+        entry.write(config.root)
     return entries
 
 
+def _with_checksums(work: Work, entries: list[CacheEntry]) -> list[CacheEntry]:
+    sizes = {f"{e.path}/{name}": size for e in entries for name, size in e.file_sizes.items()}
+    found = checksums_of(work.folder.parent, sizes, partial(spread, work.cluster))
+    return [
+        replace(e, checksums={name: found[f"{e.path}/{name}"] for name in e.file_sizes})
+        for e in entries
+    ]
+
+
+def _whole_entries(
+    work: Work, entries: list[CacheEntry], sources: CorpusSources
+) -> list[CacheEntry]:
+    """Of those that still fit the files, the ones that read as they were written."""
+    wanted = stamps(list(chain(*sources.files.values())))
+    fitting = [entry for entry in entries if entry.stamps.items() <= wanted.items()]
+    read = _with_checksums(work, fitting)
+    return [entry for entry, found in zip(fitting, read, strict=True) if entry == found]
+
+
 def _cached_entries(cache: Location) -> list[CacheEntry]:
-    """The whole entries in this folder, the largest packs first."""
+    """The entries in this folder that have all their files, the largest packs first."""
     entries = []
     for folder in cache.children():
         found = folder.file_sizes()
-        if ENTRY_NAME in found:
-            entry = CacheEntry.from_json((folder / ENTRY_NAME).read_json())
-            entries += [] if missing_files(entry.file_sizes, found) else [entry]
-        elif cache.is_local:  # Under the output's lock, so a failed run left it.
+        if stored := read_if_whole(folder / ENTRY_NAME):
+            entry = CacheEntry.from_json(stored)
+            entries += [entry] if entry.file_sizes.items() <= found.items() else []
+        elif cache.is_local and ENTRY_NAME not in found:  # Under the lock, so a failed run left it.
             folder.remove()
     return sorted(entries, key=lambda entry: -len(entry.stamps))
 

@@ -195,7 +195,7 @@ def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
         for name in os.listdir(folder.path):
             yield folder / name, _entry(folder / name)
     else:
-        for info in folder.filesystem.get_file_info(pafs.FileSelector(folder.path)):
+        for info in folder.entries():
             yield folder / info.base_name, _remote_entry(folder / info.base_name, info)
 
 

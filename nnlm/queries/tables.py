@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from nnlm.errors import NnlmError
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import CURVE_FILE
+from nnlm.store.checksums import RANGE_BYTES, DamagedFile, lost_file
+from nnlm.store.location import Location
 from nnlm.store.results import NeuralModel, TermCounts, Tokenized, Vocab
 from nnlm.store.runs import PublishedRun
 from nnlm.store.tables import parquet_files
@@ -66,7 +68,7 @@ class Tables:
                 "Run it again with `--only STAGE` for another."
             )
         stage, path = places[name]
-        place = self.stages[stage].folder / path
+        place = self._whole_folder(stage) / path
         return pyarrow.dataset.dataset(
             place.path.rstrip("/"), filesystem=place.filesystem, partitioning="hive"
         )
@@ -80,5 +82,13 @@ class Tables:
         words = width = len(self.vocabulary)
         if name == "termdoc":
             width = self.stages.need(TermCounts).result.documents
-        files = parquet_files(self.stages[name].folder)
+        files = parquet_files(self._whole_folder(name))
         return read_matrix(files, _MATRIX_COLUMNS[name], (words, width))
+
+    def _whole_folder(self, stage: str) -> Location:
+        """For readers that list it, and so would not miss a file. A small table is read through."""
+        record = self.stages[stage]
+        if damaged := record.damaged_files(thorough=record.size <= RANGE_BYTES):
+            file = record.folder / damaged[0]
+            raise DamagedFile(file) if file.exists() else lost_file(file)
+        return record.folder

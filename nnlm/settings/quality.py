@@ -22,7 +22,11 @@ class GateSettings(Section):
     max_regression: float | None = Field(default=None, ge=0)
     """Refuse a run that is worse than the latest by more than this share, such as 0.05, in a
     perplexity, the rate of unknown words or a vector score."""
+    max_shrink: float = Field(default=0.5, ge=0, le=1)
+    """Refuse a run that has lost more than this share of the latest run's text from the same input
+    paths. 1 lets any pass."""
 
     @property
     def is_on(self) -> bool:
-        return any(value is not None for _, value in self)
+        """Whether it judges the models, and so needs `evaluate`."""
+        return any(value is not None for name, value in self if name != "max_shrink")

@@ -12,6 +12,7 @@ RUN_NAME, HOLD_NAME = "run.json", "held.json"
 WRITERS = "writers"
 # In a stage's folder: builds, named by fingerprint and attempt, and what outlives an attempt.
 BUILD_NAME = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
-SHELF, SCRATCH_PREFIX = "shelf", "scratch-"
-SCRATCH_NAME = re.compile(SCRATCH_PREFIX + r"[0-9a-f]{16}")
-UNIT_FOLDER, ENTRY_NAME = re.compile(r"unit-[0-9a-f]{8}"), "unit.json"
+CACHE, SCRATCH_PREFIX = "shelf", "scratch-"
+SCRATCH_NAME = re.compile(SCRATCH_PREFIX + r"[0-9a-f]{16}(-[0-9a-f]{8})?")
+# In the cache: a folder for each entry, and the file that describes it.
+ENTRY_FOLDER, ENTRY_NAME = re.compile(r"unit-[0-9a-f]{8}"), "unit.json"

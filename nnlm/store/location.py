@@ -1,5 +1,6 @@
 """A file or folder on a local disk or in any store that `pyarrow.fs` reaches."""
 
+import errno
 import json
 import os
 import re
@@ -8,7 +9,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
@@ -16,44 +16,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.fs as pafs
 
-from nnlm.errors import NnlmError, TransientError
+from nnlm.errors import NnlmError
+from nnlm.store.connections import AZURE, GOOGLE, HADOOP, connect
 
 UNFINISHED_PREFIX = ".writing-"
-
-
-# Where an S3 server other than Amazon's is. Unlike keys, these may be passed to executors.
-S3_ADDRESS_VARIABLES = (
-    "AWS_ENDPOINT_URL_S3",
-    "AWS_ENDPOINT_URL",
-    "AWS_REGION",
-    "AWS_DEFAULT_REGION",
-)
+COPY_BYTES = 16 << 20
 _CREDENTIALS_OR_OPTIONS = re.compile(r"^(?:[^/@]*:(?!\d+/)[^@]*@|.*\?\w+=)")
-
-
-@cache
-def _connect(root: str) -> tuple[pafs.FileSystem, str]:
-    if not root:
-        return pafs.LocalFileSystem(), ""
-    try:
-        if root.startswith("s3://"):
-            return _connect_to_s3(bucket := root.removeprefix("s3://")), bucket
-        filesystem, base = pafs.FileSystem.from_uri(root)
-    except (pa.ArrowException, OSError) as error:
-        kind = TransientError if "NETWORK_CONNECTION" in str(error) else NnlmError
-        raise kind(f"Cannot open {root}: {error}") from error
-    return filesystem, base.rstrip("/")
-
-
-def _connect_to_s3(bucket: str) -> pafs.FileSystem:
-    own_endpoint, endpoint, region, default_region = map(os.environ.get, S3_ADDRESS_VARIABLES)
-    endpoint, region = own_endpoint or endpoint, region or default_region
-    return pafs.S3FileSystem(
-        endpoint_override=endpoint,
-        region=region or ("us-east-1" if endpoint else pafs.resolve_s3_region(bucket)),
-        allow_delayed_open=True,  # A small file then takes one request, not three.
-        request_timeout=60,
-    )
 
 
 @dataclass(frozen=True, order=True)
@@ -98,18 +66,27 @@ class Location:
         folder = os.path.dirname(self.key)
         return type(self)(self.root, folder if self.is_local else folder.rstrip("/"))
 
+    def parents(self, top: "Location") -> list[Self]:
+        """The folders that hold it, up to and with `top`."""
+        return [] if self.key == top.key else [self.parent, *self.parent.parents(top)]
+
+    def resolved(self) -> Self:
+        """Where links lead now, so that a later change to them goes unseen."""
+        return self.parse(os.path.realpath(self.path)) if self.is_local else self
+
     @property
     def is_local(self) -> bool:
         return not self.root
 
     @property
     def filesystem(self) -> pafs.FileSystem:
-        return _connect(self.root)[0]
+        return connect(self.root)[0]
 
     @property
     def path(self) -> str:
         """The path as `filesystem` spells it."""
-        return _connect(self.root)[1] + self.key
+        path = connect(self.root)[1] + self.key
+        return path.lstrip("/") if self.root.startswith(AZURE) else path
 
     def info(self) -> pafs.FileInfo:
         return self.filesystem.get_file_info(self.path)
@@ -117,16 +94,31 @@ class Location:
     def exists(self) -> bool:
         return self.info().type != pafs.FileType.NotFound
 
+    def entries(self) -> list[pafs.FileInfo]:
+        """The files and folders directly inside; none if this folder does not exist."""
+        if not self.root.startswith(GOOGLE):
+            return self._listing(recursive=False)
+        # There, a flat listing leaves out every folder that has no marker object.
+        entries = {}
+        for entry in self._listing(recursive=True):
+            name, is_deeper, _ = entry.path[len(self.path) + 1 :].partition("/")
+            folder = pafs.FileInfo(f"{self.path}/{name}", pafs.FileType.Directory)
+            entries[name] = folder if is_deeper else entry
+        return list(entries.values())
+
     def children(self) -> list[Self]:
-        """The files and folders directly inside, sorted; none if this folder does not exist."""
-        return sorted(self / entry.base_name for entry in self._entries(recursive=False))
+        return sorted(self / entry.base_name for entry in self.entries())
+
+    def files(self) -> dict[str, pafs.FileInfo]:
+        """Every file below this folder, by relative path."""
+        start = len(self.path) + 1
+        return {each.path[start:]: each for each in self._listing(recursive=True) if each.is_file}
 
     def file_sizes(self) -> dict[str, int]:
-        """The size of every file below this folder, by relative path, sorted."""
-        files = (entry for entry in self._entries(recursive=True) if entry.is_file)
-        return dict(sorted((entry.path[len(self.path) + 1 :], entry.size) for entry in files))
+        """Sorted by path."""
+        return dict(sorted((name, file.size) for name, file in self.files().items()))
 
-    def _entries(self, *, recursive: bool) -> list[pafs.FileInfo]:
+    def _listing(self, *, recursive: bool) -> list[pafs.FileInfo]:
         selector = pafs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         return self.filesystem.get_file_info(selector)
 
@@ -140,32 +132,48 @@ class Location:
         with self.filesystem.open_input_file(self.path) as file:
             return file.read()
 
+    def read_if_there(self) -> bytes | None:
+        """Surer than `exists`, to which HDFS answers no after any error."""
+        try:
+            return self.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())
 
     @contextmanager
     def create(self) -> Iterator[pa.NativeFile]:
-        """Write a file that appears in one step, so a task may safely run twice."""
+        """Write a whole file or raise. A task may safely do so twice."""
         if self.is_local:
-            with self.draft() as draft, pa.OSFile(str(draft), "wb") as file:
+            with self.draft() as draft, _whole_file(draft) as file:
                 yield file
             return
         # Arrow cannot abandon an upload: after an error it would store the part that it has.
         with tempfile.NamedTemporaryFile(prefix="nnlm-") as spool:
-            with pa.OSFile(spool.name, "wb") as file:
+            with _whole_file(Path(spool.name)) as file:
                 yield file
-            pafs.copy_files(
-                spool.name, self.path, pafs.LocalFileSystem(), self.filesystem, use_threads=False
-            )
+            with pa.OSFile(spool.name) as source, self.upload(source.size()) as sink:
+                while data := source.read_buffer(COPY_BYTES):
+                    sink.write(data)
 
-    def stream(self) -> pa.NativeFile:
-        """Write straight to an object store. An error leaves a part of the file there."""
-        return self.filesystem.open_output_stream(self.path, compression=None)
+    @contextmanager
+    def upload(self, size: int) -> Iterator[pa.NativeFile]:
+        """Write straight to an object store. What arrives with another size is removed."""
+        sink = self.filesystem.open_output_stream(self.path, compression=None)
+        try:
+            yield sink
+        finally:
+            sink.close()  # Only now is a small file sent.
+            if (stored := self.info().size) != size:
+                self.remove()
+        if stored != size:
+            raise OSError(f"{self} holds {stored or 0:,} of the {size:,} bytes written to it")
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
         """A local path to fill, which replaces this location if the block succeeds."""
-        draft = Path(self.parent.path, UNFINISHED_PREFIX + uuid.uuid4().hex)
+        draft = Path(self._draft().path)
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -173,17 +181,61 @@ class Location:
         finally:
             draft.unlink(missing_ok=True)
 
+    def _draft(self) -> Self:
+        return self.parent / f"{UNFINISHED_PREFIX}{uuid.uuid4().hex}-{self.name[-40:]}"
+
     def write_bytes(self, data: bytes) -> None:
-        with self.create() as file:
-            file.write(data)
+        """Replace the file in one step, and for good: a kill or a loss of power leaves no half."""
+        if self.is_local:
+            with self.draft() as draft:
+                with _whole_file(draft) as file:
+                    file.write(data)
+                self.parse(draft).sync()
+            self.parent.sync()
+            return
+        # These two empty a file when they open it.
+        target = self._draft() if self.root.startswith(AZURE + HADOOP) else self
+        with target.upload(len(data)) as sink:
+            for start in range(0, len(data), COPY_BYTES):
+                sink.write(memoryview(data)[start : start + COPY_BYTES])
+        if target is not self:
+            try:
+                self.filesystem.move(target.path, self.path)
+            except pa.ArrowNotImplementedError:  # Azure without a hierarchical namespace.
+                self.filesystem.copy_file(target.path, self.path)
+                target.remove()
 
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, indent=1).encode())
 
+    def sync(self) -> None:
+        """Wait until this file, or this folder's list of names, is on the disk."""
+        if self.is_local:
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some mounts cannot.
+                    raise
+            finally:
+                os.close(descriptor)
+
     def remove(self) -> None:
-        """Delete this file, or this folder with all that it holds, if it exists."""
+        """Delete this file or link, or this folder with all that it holds, if it exists."""
         with suppress(FileNotFoundError):
-            if self.info().type == pafs.FileType.Directory:
+            if self.is_local and os.path.islink(self.path):
+                os.unlink(self.path)
+            elif (kind := self.info().type) == pafs.FileType.Directory:
                 self.filesystem.delete_dir(self.path)
-            else:
+            elif kind != pafs.FileType.NotFound:  # For which HDFS has no error of its own.
                 self.filesystem.delete_file(self.path)
+
+
+@contextmanager
+def _whole_file(path: Path) -> Iterator[pa.NativeFile]:
+    """A mount of a remote store may drop data without an error."""
+    with pa.OSFile(str(path), "wb") as file:
+        yield file
+        size = file.tell()
+    if (stored := path.stat().st_size) != size:
+        raise OSError(f"{path} holds {stored:,} of the {size:,} bytes written to it")

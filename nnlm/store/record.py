@@ -1,10 +1,20 @@
 """The record of a built stage. It is written last, so a folder without one is unfinished."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from math import inf
 from typing import Any, Generic, Self, TypeVar
 
 from nnlm.errors import NnlmError
-from nnlm.store.layout import SHELF
+from nnlm.store.checksums import (
+    ANY_TIME,
+    CheckedLocation,
+    Inventory,
+    Spread,
+    in_threads,
+    read_if_whole,
+    write_sealed,
+)
+from nnlm.store.layout import CACHE
 from nnlm.store.location import Location
 from nnlm.store.results import Result
 
@@ -27,35 +37,46 @@ class Record:
     """The stage's result, as JSON. `Builds` gives it its type."""
     files: dict[str, int]
     """The size of each file, by path within the folder."""
-    shelved: dict[str, int]
-    """The same for the files on the stage's shelf that belong to this build."""
     seconds: float
     finished: str
-
-    @property
-    def shelf(self) -> Location:
-        return self.folder.parent / SHELF
+    checksums: dict[str, str] = field(default_factory=dict)
+    cached: dict[str, int] = field(default_factory=dict)
+    """The same for the files in the stage's cache that belong to this build."""
+    cached_checksums: dict[str, str] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         return sum(self.files.values())
 
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self.folder, self.files, self.checksums)
+
+    @property
+    def cache(self) -> Inventory:
+        return Inventory(self.folder.parent / CACHE, self.cached, self.cached_checksums)
+
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "folder"}
 
+    @classmethod
+    def from_json(cls, folder: Location, stored: dict[str, Any]) -> Self:
+        stored = {"cached": stored.get("shelved", {})} | stored  # Its name in the first release.
+        return cls(folder, **{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+
     def write(self) -> None:
-        (self.folder / RECORD_NAME).write_json(self.as_json())
+        write_sealed(self.folder / RECORD_NAME, self.as_json())
 
     @classmethod
-    def read(cls, folder: Location) -> Self:
-        return cls(folder=folder, **(folder / RECORD_NAME).read_json())
+    def read(cls, folder: Location) -> Self | None:
+        """None if the build is unfinished, or its record is damaged."""
+        stored = read_if_whole(folder / RECORD_NAME)
+        return cls.from_json(folder, stored) if stored else None
 
-    def damaged_files(self) -> list[str]:
-        """The recorded files that are missing or have another size."""
-        damaged = missing_files(self.files, self.folder.file_sizes())
-        return damaged + missing_files(
-            self.shelved, self.shelf.file_sizes() if self.shelved else {}
-        )
+    def damaged_files(self, *, thorough: bool = False, spread: Spread = in_threads) -> list[str]:
+        """Unless `thorough`, only the files that were touched after the record are read."""
+        since = ANY_TIME if thorough else (self.folder / RECORD_NAME).info().mtime_ns or inf
+        return self.inventory.damaged(since, spread) + self.cache.damaged(since, spread)
 
 
 @dataclass(frozen=True)
@@ -71,16 +92,18 @@ class Built(Generic[R]):
 class Builds(dict[str, Record]):
     """The builds of a run, by stage. Readers ask for one by the type of its result."""
 
+    checks_reads = False
+    """Whether files are compared with their checksums as they are read."""
+
     def find(self, kind: type[R]) -> Built[R] | None:
         return self.need(kind) if kind.stage in self else None
 
     def need(self, kind: type[R]) -> Built[R]:
         record = self[kind.stage]
-        return Built(record.folder, kind.from_json(record.facts), record.digest, record.size)
+        folder = record.folder
+        if self.checks_reads:
+            folder = CheckedLocation(folder.root, folder.key, record.inventory)
+        return Built(folder, kind.from_json(record.facts), record.digest, record.size)
 
     def __missing__(self, stage: str) -> Record:
         raise NnlmError(f"This run has no {stage}. Run it again with `--only {stage}`.")
-
-
-def missing_files(recorded: dict[str, int], found: dict[str, int]) -> list[str]:
-    return [name for name, size in recorded.items() if found.get(name) != size]

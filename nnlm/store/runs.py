@@ -2,13 +2,17 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal, Self
+
+import pyarrow.fs as pafs
 
 from nnlm.errors import NnlmError
 from nnlm.store import layout
+from nnlm.store.checksums import DamagedFile, read_sealed, write_sealed
 from nnlm.store.location import Location
 from nnlm.store.record import Builds, Record
 
@@ -32,7 +36,37 @@ class PublishedRun:
         """Whether this run is made of just these builds, with every link to them in place."""
         if self.builds != {stage: record.folder.name for stage, record in records.items()}:
             return False
-        return not any(record.damaged_files() for record in self.stages.values())
+        return not any(record.inventory.damaged() for record in self.stages.values())
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a run must not become `latest` when the same builds come up again."""
+
+    kind: Literal["refused", "rolled back", "damaged"]
+    faults: list[str]
+    verdict: str = ""
+    """A fingerprint of the gate's settings and of the run compared with, for which it stands."""
+
+    def write(self, run_folder: Location) -> None:
+        write_sealed(run_folder / layout.HOLD_NAME, vars(self))
+
+    @classmethod
+    def read(cls, run_folder: Location) -> Self | None:
+        try:
+            stored = read_sealed(run_folder / layout.HOLD_NAME)
+        except DamagedFile:
+            return cls("refused", [f"{layout.HOLD_NAME}, which said why, is damaged."])
+        return cls(**stored) if stored else None
+
+
+def mark_damaged(run_folder: Location, files: Sequence[object]) -> None:
+    """Or, with no files, take the mark off. A hold of another kind stays."""
+    hold = Hold.read(run_folder)
+    if files and (not hold or hold.kind == "damaged"):
+        Hold("damaged", [f"{file} is damaged." for file in files[:5]]).write(run_folder)
+    elif hold and hold.kind == "damaged":
+        (run_folder / layout.HOLD_NAME).remove()
 
 
 def check_format(version: int, place: Location) -> None:
@@ -62,65 +96,91 @@ def write_run(
         stage: {
             "build": record.folder.name,
             "link": links.get(stage),
-            "record": record.as_json() | {"recipe": {}, "shelved": {}},
+            "record": replace(record, recipe={}, cached={}, cached_checksums={}).as_json(),
         }
         for stage, record in records.items()
     }
-    (folder / layout.RUN_NAME).write_json(
-        {
-            "format": layout.FORMAT_VERSION,
-            "published": datetime.now(UTC).isoformat(),
-            "settings": settings,
-            "stages": stages,
-        }
-    )
-    return read_run(folder)
+    published = datetime.now(UTC).isoformat()
+    run = {"format": layout.FORMAT_VERSION, "published": published, "settings": settings}
+    write_sealed(folder / layout.RUN_NAME, run | {"stages": stages})
+    for parent in folder.parents(folder.parent.parent):
+        parent.sync()
+    return _from_json(folder, run | {"stages": stages})
 
 
 def _link(link: Location, target: Location) -> None:
     """Relative, so that the output folder can be moved."""
     with link.draft() as draft:
         draft.symlink_to(os.path.relpath(target.path, link.parent.path))
+    link.parent.sync()
 
 
 def set_latest(run: PublishedRun) -> None:
-    latest = run.folder.parent.parent / layout.LATEST
-    if latest.is_local:
-        _link(latest, run.folder)
+    root = run.folder.parent.parent
+    if latest_folder(root) == run.folder.resolved():
+        return
+    if root.is_local:
+        _link(root / layout.LATEST, run.folder)
     else:
-        latest.write_bytes(f"{layout.RUNS}/{run.id}\n".encode())
+        (root / layout.LATEST).write_bytes(f"{layout.RUNS}/{run.id}\n".encode())
 
 
-def read_run(folder: Location) -> PublishedRun:
-    run = (folder / layout.RUN_NAME).read_json()
+def read_run(folder: Location) -> PublishedRun | None:
+    stored = read_sealed(folder / layout.RUN_NAME)
+    return _from_json(folder, stored) if stored else None
+
+
+def _from_json(folder: Location, run: dict[str, Any]) -> PublishedRun:
     check_format(run["format"], folder)
     stages = Builds()
+    stages.checks_reads = True
     for stage, entry in run["stages"].items():
         build = folder.parent.parent / layout.STAGES / stage / entry["build"]
         # Through its link, so that a copy of the run's folder alone opens too.
-        stages[stage] = Record(
-            folder / entry["link"] if entry["link"] else build, **entry["record"]
-        )
+        place = folder / entry["link"] if entry["link"] else build
+        stages[stage] = Record.from_json(place, entry["record"])
     builds = {stage: entry["build"] for stage, entry in run["stages"].items()}
     return PublishedRun(folder, run["settings"], stages, builds, run["published"])
 
 
+def run_folders(root: Location) -> list[Location]:
+    return [each for each in (root / layout.RUNS).children() if layout.RUN_ID.fullmatch(each.name)]
+
+
+def list_runs(root: Location) -> list[PublishedRun]:
+    """Those that can be read, newest first."""
+    runs: list[PublishedRun] = []
+    for folder in run_folders(root):
+        with suppress(DamagedFile):
+            runs += filter(None, [read_run(folder)])
+    return sorted(runs, key=lambda run: run.published, reverse=True)
+
+
+def newest_good_run(root: Location) -> PublishedRun | None:
+    return next((run for run in list_runs(root) if not Hold.read(run.folder)), None)
+
+
+def latest_folder(root: Location) -> Location | None:
+    latest = root / layout.LATEST
+    if root.is_local or latest.info().type == pafs.FileType.Directory:
+        return latest.resolved()
+    name = (latest.read_if_there() or b"").decode(errors="replace")
+    run_id = name.removeprefix(f"{layout.RUNS}/").removesuffix("\n")
+    return root / layout.RUNS / run_id if layout.RUN_ID.fullmatch(run_id) else None
+
+
 def latest_run(root: Location) -> PublishedRun | None:
-    return _run_at(root / layout.LATEST)
-
-
-def _run_at(place: Location) -> PublishedRun | None:
-    if place.is_local:  # Resolved now, so that a later run cannot change what this reader sees.
-        place = Location.parse(os.path.realpath(place.path))
-    elif place.name == layout.LATEST and place.info().is_file:
-        place = place.parent / place.read_bytes().decode().strip()
-    return read_run(place) if (place / layout.RUN_NAME).exists() else None
+    run = read_run(folder) if (folder := latest_folder(root)) else None
+    # Not every store replaces a file in one step. The holds tell as well which run it named.
+    return run or (None if root.is_local else newest_good_run(root))
 
 
 def open_run(place: str | os.PathLike[str] | Location) -> PublishedRun:
     """The latest run of an output, or the run in this very folder."""
     location = place if isinstance(place, Location) else Location.parse(place)
-    run = latest_run(location) or _run_at(location)
+    run = latest_run(location) or read_run(location.resolved())
+    if not run and location.name == layout.LATEST:
+        run = latest_run(location.parent)
     if run is None:
         raise NnlmError(f"{location} holds no finished run. Make one with `nnlm run PATH -o OUT`.")
     return run

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -12,11 +12,12 @@ import filelock
 
 from nnlm.errors import NnlmError, TransientError
 from nnlm.store import layout
+from nnlm.store.checksums import Inventory, Spread, read_if_whole, write_sealed
 from nnlm.store.location import UNFINISHED_PREFIX, Location
 from nnlm.store.names import fingerprint, unique_name
 from nnlm.store.periodic import periodically
 from nnlm.store.record import RECORD_NAME, Facts, Record
-from nnlm.store.runs import check_format
+from nnlm.store.runs import check_format, list_runs
 
 SIGN_SECONDS = 60
 
@@ -24,6 +25,7 @@ SIGN_SECONDS = 60
 class Store:
     def __init__(self, root: Location) -> None:
         self.root = root
+        self._sign = root / layout.WRITERS / unique_name("writer")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -47,23 +49,32 @@ class Store:
     @contextmanager
     def _announced(self) -> Iterator[None]:
         """Writers to an object store cannot harm each other, but cleaning must know of them."""
-        sign = self.root / layout.WRITERS / unique_name("writer")
-        sign.write_bytes(b"")
+
+        def announce() -> None:
+            with self._sign.upload(0):
+                pass
+
+        announce()
         try:
-            with periodically(lambda: sign.write_bytes(b""), SIGN_SECONDS):
+            with periodically(announce, SIGN_SECONDS):
                 yield
         finally:
             with suppress(OSError):
-                sign.remove()
+                self._sign.remove()
 
     def has_other_writer(self) -> bool:
         """In an object store. On a local disk, `writing` finds out."""
-        times = (sign.info().mtime_ns or 0 for sign in (self.root / layout.WRITERS).children())
+        times = (sign.info().mtime_ns or 0 for sign in self.other_signs())
         return any(time.time() - written / 1e9 < 10 * SIGN_SECONDS for written in times)
 
+    def other_signs(self) -> list[Location]:
+        return [sign for sign in self._sign.parent.children() if sign != self._sign]
+
     def _claim(self) -> None:
-        if not self.is_claimed():
-            (self.root / layout.MARKER_NAME).write_json({"format": layout.FORMAT_VERSION})
+        marker = self.root / layout.MARKER_NAME
+        if not (self.is_claimed() and read_if_whole(marker)):
+            write_sealed(marker, {"format": layout.FORMAT_VERSION})
+            self.root.parent.sync()
 
     def is_claimed(self) -> bool:
         """Whether the folder is an output already. Raises if it cannot be one."""
@@ -71,7 +82,8 @@ class Store:
         if self.root.info().is_file:
             raise NnlmError(f"The output {self.root} is a file. Choose a folder.")
         if marker.exists():
-            check_format(marker.read_json()["format"], self.root)
+            if stored := read_if_whole(marker):
+                check_format(stored["format"], self.root)
             return True
         for taken in self.root.children():
             if taken.name in (layout.LATEST, layout.RUNS, layout.STAGES):
@@ -84,8 +96,11 @@ class Store:
             return
         for stage in (self.root / layout.STAGES).children():
             for folder in self._attempts(stage.name) if os.path.isdir(stage.path) else ():
-                if not (folder / RECORD_NAME).exists():
+                if not (folder / RECORD_NAME).exists() and not self._is_in_a_run(folder):
                     folder.remove()
+
+    def _is_in_a_run(self, build: Location) -> bool:
+        return any(build.name in run.builds.values() for run in list_runs(self.root))
 
     def stage_folder(self, stage: str) -> Location:
         return self.root / layout.STAGES / stage
@@ -97,47 +112,64 @@ class Store:
     def builds(self, stage: str, recipe: dict[str, Any] | None = None) -> list[Record]:
         """The finished builds of a stage, or just those of one recipe, newest first."""
         prefix = fingerprint(recipe) if recipe else ""
-        records = [
-            Record.read(folder)
-            for folder in self._attempts(stage)
-            if folder.name.startswith(prefix) and (folder / RECORD_NAME).exists()
-        ]
+        folders = (folder for folder in self._attempts(stage) if folder.name.startswith(prefix))
+        records = filter(None, map(Record.read, folders))
         return sorted(records, key=lambda record: record.finished, reverse=True)
 
     def new_attempt(self, stage: str, recipe: dict[str, Any]) -> Location:
         """A folder of its own, so that two writers to an object store cannot mix their files."""
         return self.stage_folder(stage) / unique_name(fingerprint(recipe))
 
-    def scratch(self, stage: str, recipe: dict[str, Any]) -> Location:
-        return self.stage_folder(stage) / (layout.SCRATCH_PREFIX + fingerprint(recipe))
+    def scratch(self, attempt: Location) -> Location:
+        """Under a lock, one attempt takes over another's. Elsewhere that may still be at work."""
+        name = attempt.name.partition("-")[0] if self.root.is_local else attempt.name
+        return attempt.parent / (layout.SCRATCH_PREFIX + name)
+
+    def other_scratch(self, attempt: Location) -> list[Location]:
+        """That of the other attempts at the same recipe."""
+        start, own = layout.SCRATCH_PREFIX + attempt.name.partition("-")[0], self.scratch(attempt)
+        return [f for f in attempt.parent.children() if f.name.startswith(start) and f != own]
 
     def commit(
         self,
         folder: Location,
         recipe: dict[str, Any],
         facts: Facts,
+        *,
         digest: str | None,
-        shelved: dict[str, int],
-        seconds: float,
+        cache_folders: Sequence[str],
+        started: float,
+        spread: Spread,
     ) -> Record:
-        files = folder.file_sizes()
-        for name in [name for name in files if UNFINISHED_PREFIX in name]:  # Of a killed task.
-            (folder / name).remove()
-            del files[name]
+        """Take stock of a build's files, and write its record only when all are safe."""
+        stage, cache = folder.parent.name, folder.parent / layout.CACHE
+        own = Inventory.take(folder, finished_files(folder), spread)
+        in_cache = {
+            f"{entry}/{name}": size
+            for entry in cache_folders
+            for name, size in finished_files(cache / entry).items()
+        }
         facts = json.loads(json.dumps(facts))
         record = Record(
             folder=folder,
-            stage=folder.parent.name,
+            stage=stage,
             recipe=recipe,
-            digest=digest or self._digest(folder.parent.name, recipe, facts),
-            shelved=shelved,
+            digest=digest or self._digest(stage, recipe, facts),
             facts=facts,
-            files=files,
-            seconds=round(seconds, 3),
+            files=own.sizes,
+            checksums=own.checksums,
+            cached=in_cache,
+            cached_checksums=Inventory.take(cache, in_cache, spread).checksums,
+            seconds=round(time.perf_counter() - started, 3),
             finished=datetime.now(UTC).isoformat(),
         )
         record.write()
-        self.scratch(record.stage, recipe).remove()
+        for parent in folder.parents(self.root):
+            parent.sync()
+        self.scratch(folder).remove()
+        if (others := self.other_scratch(folder)) and not self.has_other_writer():
+            for scratch in others:
+                scratch.remove()
         return record
 
     def _digest(self, stage: str, recipe: dict[str, Any], facts: Facts) -> str:
@@ -146,3 +178,12 @@ class Store:
             if facts.items() <= earlier.facts.items():
                 return earlier.digest
         return fingerprint([recipe, facts])
+
+
+def finished_files(folder: Location) -> dict[str, int]:
+    """Their sizes. What a killed task left half written is removed."""
+    files = folder.file_sizes()
+    for name in [name for name in files if UNFINISHED_PREFIX in name]:
+        (folder / name).remove()
+        del files[name]
+    return files

@@ -46,6 +46,7 @@ def test_it_opens_whole(answers):
     assert_answers(run, answers)
     for kind in results.Result.__subclasses__():
         run.stages.find(kind)  # Fails on a newer field that has no default.
+    assert "only sizes were compared" in run_nnlm("verify", "out")
     assert run.published.id in run_nnlm("runs", "out")
 
 

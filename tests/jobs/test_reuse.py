@@ -68,7 +68,8 @@ def test_added_and_removed_files_are_named(rerun, place):
     run = rerun()
     assert (run.events.reasons["tokenize"], run.count("上海")) == (f"{added} was added", 1)
     (place / "corpus/a.txt").unlink()
-    assert rerun().events.reasons["tokenize"] == f"{place / 'corpus/a.txt'} was removed"
+    reasons = rerun(gate__max_shrink=1.0).events.reasons
+    assert reasons["tokenize"] == f"{place / 'corpus/a.txt'} was removed"
 
 
 def test_a_file_that_was_only_touched_leaves_later_stages_standing(rerun, place):

@@ -8,11 +8,12 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 
-from jobs.graph import STAGES
-from jobs.pipeline import Pipeline
+from jobs.graph import STAGES, plan
+from jobs.reuse import Reuse
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.settings.models import NOT_IN_RECIPE
+from nnlm.store.store import Store
 from tests.nnlm.corpus.samples import as_text, lines_of
 
 # These say where a run works and whether it is published. Other tests hold tables to that.
@@ -81,7 +82,10 @@ def changed_value(key, field, before, folder):
 
 
 def reused_stages(values):
-    return list(Pipeline(Settings.from_keys(values), None).reusable_builds())
+    settings = Settings.from_keys(values)
+    sources = {name: stage.sources(settings) for name, stage in STAGES.items() if stage.sources}
+    store = Store(settings.output_location())
+    return list(Reuse(store, settings, plan(settings), sources).foresee())
 
 
 def in_valid_groups(base, changes):

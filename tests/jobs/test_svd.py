@@ -105,3 +105,9 @@ def test_a_corpus_without_pairs_says_what_to_do(build):
 def test_ppmi_of_a_single_document_says_what_to_do(build):
     with pytest.raises(NnlmError, match="one document"):
         build("甲 乙 乙 丙 丙 丙 丁\n", "svd", svd__source="termdoc", **TOKENIZED)
+
+
+@pytest.mark.parametrize("source", ["cooccur", "termdoc"])
+def test_a_text_of_one_word_is_said_to_be_too_poor(build, source):
+    with pytest.raises(NnlmError, match="too few distinct words"):
+        build("你好\n" * 500, "svd", svd__source=source)

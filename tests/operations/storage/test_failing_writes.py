@@ -1,0 +1,49 @@
+"""Whichever write a store refuses, cuts short or empties, nothing wrong is published."""
+
+from contextlib import suppress
+
+import pytest
+from pyspark import cloudpickle
+
+import nnlm
+from benchmarks.faults import table_digests
+from nnlm.errors import NnlmError
+from nnlm.store.verifying import verify
+from tests.operations.processes import write_corpus
+from tests.operations.storage import failing
+
+cloudpickle.register_pickle_by_value(failing)
+ALL = "arpa,glove,termdoc,svd,report"
+
+
+def fail_each_write(night, tmp_path, kind, only):
+    earlier = table_digests(night("vocab"))
+    write_corpus(night.corpus / "2.txt", seed=1, sentences=500)
+    clean = night(only, out=tmp_path / "clean", svd__dim=4)
+    store = failing.Failing(kind, night.output, tmp_path)
+    while True:
+        with store.everywhere(), suppress(NnlmError, OSError):
+            night(only, svd__dim=4)
+        latest = nnlm.load(str(night.output))
+        assert table_digests(latest) in (earlier, table_digests(clean)), store.failed
+        assert set(verify(night.output).damaged) <= {night.output / "latest"}, store.failed
+        if not store.next_run():
+            break
+    assert not verify(night.output).damaged
+    for stage in clean.stages.keys() - {"tokenize", "report"}:  # Those name their own builds.
+        assert latest.stages[stage].checksums == clean.stages[stage].checksums
+    assert {"_record.json", "run.json", "part-00000.parquet"} <= {
+        name.rpartition("/")[2] for name in store.failed
+    }
+    print(f"{len(store.failed)} writes failed")
+
+
+def test_the_first_stages(night, tmp_path):
+    fail_each_write(night, tmp_path, "cut short", "vocab")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", failing.STORED)
+@pytest.mark.parametrize("store", ["disk", "s3", "gcs", "azure"], indirect=True)
+def test_every_stage_that_spark_builds(night, tmp_path, kind):
+    fail_each_write(night, tmp_path, kind, ALL)
