@@ -33,7 +33,7 @@ def show_stage(stage: str, stages: Builds) -> None:
     if stage == NeuralModel.stage:
         _show("loss-curve", "How training went", _loss_curve(stages.need(NeuralModel)))
     if stage == Evaluation.stage and (figures := _bullets(describe_models(stages))):
-        _show("perplexity", "Perplexities and vector scores", figures)
+        _show("perplexity", "Scores of the models and vectors", figures)
     for kind, source in STAGE_OF_VECTORS.items():
         if stage == source.stage:
             _show(f"neighbours-{kind}", f"Nearest words, {kind}", _neighbours(stages, source))

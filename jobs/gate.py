@@ -1,32 +1,32 @@
 """The quality gate: what speaks against publishing a run, by fixed limits and beside the last.
 
-Two runs' own figures cannot be compared: their held-out texts differ, and a smaller vocabulary
-makes perplexity lower. So both score this run's held-out text, on the words that both know.
+Two runs' own figures cannot be compared, since their texts and tokens differ. So both score a text
+that neither has trained on, in bits per character.
 """
 
 import logging
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from jobs.graph import CUTTING
 from jobs.stage import Work
-from jobs.stages.evaluate import HeldOut, held_out_texts, scorers_for
-from jobs.tokenizing.corpus import PartGroup
-from nnlm.corpus.holdout import SPLITS
-from nnlm.ids.special import BOS, EOS, FIRST_WORD, UNK
-from nnlm.ids.vocabulary import Vocabulary, cached_vocabulary
+from jobs.stages.evaluate import corpus_of, held_out_sentences, scorers_for
+from nnlm.arrays.spans import spread
+from nnlm.ids.special import FIRST_WORD, UNK
+from nnlm.ids.vocabulary import Vocabulary
+from nnlm.language.comparison import ENOUGH_CHARS, Contender, SharedText, shared_text, unlike_text
+from nnlm.language.figures import bits_with_error, sum_texts
+from nnlm.language.texts import Reader, separately
 from nnlm.settings import Settings
-from nnlm.store.location import Location
-from nnlm.store.record import Builds
+from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Encoded,
     Evaluation,
     NeuralModel,
     NgramModel,
+    RareWords,
     Repeats,
     Tokenized,
     VectorScore,
@@ -36,8 +36,6 @@ from nnlm.store.runs import PublishedRun
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 from nnlm.vectors.evaluation import evaluate_files
 
-# Where few words are unknown, a handful more would count as a large rise.
-OOV_RATE_SLACK = 0.001
 _NO_TEXT = "There is no held-out text to judge by: set input.test or input.holdout."
 
 logger = logging.getLogger(__name__)
@@ -45,21 +43,26 @@ logger = logging.getLogger(__name__)
 
 def find_faults(work: Work, run: Builds, previous: PublishedRun | None) -> list[str]:
     gate, measured = work.settings.gate, run.need(Evaluation).result
-    texts = dict(held_out_texts(run.need(Encoded), run.need(Repeats)))
-    split = "test" if "test" in texts else "valid"
+    rates = dict(_oov_rates(run.need(Encoded), run.need(Repeats)))
+    split = "test" if "test" in rates else "valid"
     compares = previous is not None and gate.max_regression is not None
-    if not texts and (compares or gate.max_perplexity or gate.max_oov_rate is not None):
+    if not rates and (compares or gate.max_perplexity or gate.max_oov_rate is not None):
         return [_NO_TEXT]
     faults = [*_perplexity_limit(work, measured, split), *_vector_limit(work, measured)]
-    if gate.max_oov_rate is not None and (rate := _oov_rate(texts[split])) > gate.max_oov_rate:
+    if gate.max_oov_rate is not None and (rate := rates[split]) > gate.max_oov_rate:
         faults.append(f"{rate:.2%} of words are unknown, above gate.max_oov_rate.")
     if previous and gate.max_regression is not None and previous.stages.find(Vocab):
-        faults += _regressions(work, run, previous, split, texts[split], gate.max_regression)
+        faults += _model_regressions(work, run, previous, gate.max_regression)
+        faults += _vector_regressions(work, run, previous.stages, gate.max_regression)
     return faults
 
 
-def _oov_rate(text: HeldOut) -> float:
-    return float(np.mean(text.stream[text.targets] == UNK))
+def _oov_rates(encoded: Built[Encoded], repeats: Built[Repeats]) -> Iterator[tuple[str, float]]:
+    for split in ("valid", "test"):
+        if encoded.result.shards[split]:
+            text, is_new = held_out_sentences(encoded, repeats, split)
+            if len(ids := text.ids[spread(is_new, text.offsets)]):
+                yield split, np.count_nonzero(ids == UNK) / (len(ids) + is_new.sum())
 
 
 def _perplexity_limit(work: Work, measured: Evaluation, split: str) -> Iterator[str]:
@@ -84,57 +87,65 @@ def _vector_limit(work: Work, measured: Evaluation) -> Iterator[str]:
                 yield f"{subject}, below gate.min_vector_score."
 
 
-def _regressions(
-    work: Work, run: Builds, previous: PublishedRun, split: str, text: HeldOut, allowed: float
+def _model_regressions(
+    work: Work, run: Builds, previous: PublishedRun, allowed: float
 ) -> Iterator[str]:
-    before, now = Settings.of_run(previous), work.settings.by_key()
-    if changed := [key for key in CUTTING if before[key] != now[key]]:
-        yield f"{changed[0]} has changed, so run {previous.id} has other tokens to compare with."
+    runs = run, previous.stages
+    if not any(all(each.find(model) for each in runs) for model in (NgramModel, NeuralModel)):
         return
-    earlier, groups = previous.stages, PartGroup.all(work, run.need(Tokenized))
-    old_text = _in_vocabulary(work, groups, split, text, earlier.need(Vocab).folder)
-    old_rate, rate = _oov_rate(old_text), _oov_rate(text)
-    if rate > old_rate * (1 + allowed) + OOV_RATE_SLACK:
-        yield f"Unknown words rose from {old_rate:.2%} to {rate:.2%} of the same text."
-    for model, old, new in _perplexities(work, earlier, old_text, run, text):
-        logger.info("Gate: %s perplexity on shared words was %.2f and is %.2f", model, old, new)
-        if new > old * (1 + allowed):
-            yield f"The {model} perplexity rose from {old:,.1f} to {new:,.1f} on the same words."
+    contenders = [
+        _contender(work, run, work.settings),
+        _contender(work, previous.stages, Settings.from_keys(Settings.of_run(previous))),
+    ]
+    if changed := unlike_text([each.rules for each in contenders]):
+        yield (
+            f"{changed[0]} has changed, so this run and {previous.id} do not score the same text "
+            "and cannot be compared."
+        )
+        return
+    texts = [shared := shared_text(contenders)] * 2
+    if not shared or shared.chars < ENOUGH_CHARS:
+        texts = [shared_text([each]) for each in contenders]
+    if not (texts[0] and texts[1]):
+        yield f"Run {previous.id} held out no text, so it cannot be compared. Set input.test."
+        return
+    is_same = texts[0].tokens.values.equals(texts[1].tokens.values)
+    where = "the same text" if is_same else "each run's own held-out text"
+    now, before = (
+        _bits_per_char(work, stages, contender.reader, text)
+        for stages, contender, text in zip(runs, contenders, filter(None, texts), strict=True)
+    )
+    for model in filter(before.__contains__, now):
+        (old, old_error), (new, error) = before[model], now[model]
+        logger.info("Gate: %s took %.3f bits per character on %s, now %.3f", model, old, where, new)
+        chance = 0 if is_same else 2 * math.hypot(old_error, error)
+        if new > old * (1 + allowed) + chance:
+            rise = f"rose from {old:.3f} to {new:.3f} bits per character"
+            yield f"The {model} model {rise} on {where}."
+
+
+def _contender(work: Work, run: Builds, settings: Settings) -> Contender:
+    reader = Reader.open(run.need(Tokenized), run.need(Vocab), run.find(RareWords))
+    return Contender(reader, corpus_of(work, run.need(Tokenized), settings.input))
+
+
+def _bits_per_char(
+    work: Work, run: Builds, reader: Reader, text: SharedText
+) -> dict[str, tuple[float, float]]:
+    """By model, with the standard error."""
+    stream = separately(passages := text.read_by(reader))
+    scorers = scorers_for(work, run.find(NgramModel), run.find(NeuralModel), stream)
+    return {
+        model: bits_with_error(sum_texts(passages, scorer.log_probs(stream), True))
+        for model, scorer in scorers.items()
+    }
+
+
+def _vector_regressions(work: Work, run: Builds, earlier: Builds, allowed: float) -> Iterator[str]:
     for subject, old, new in _vector_scores(work, earlier, run):
         logger.info("Gate: the score of %s was %.3f and is %.3f", subject, old, new)
         if new < old - allowed * abs(old):
             yield f"The score of {subject} fell from {old:.3f} to {new:.3f} on the same words."
-
-
-def _in_vocabulary(
-    work: Work, groups: list[PartGroup], split: str, text: HeldOut, vocab: Location
-) -> HeldOut:
-    """The same text in another vocabulary's ids, so that each model sees the context it knows."""
-    look_up = partial(_look_up, vocab, SPLITS.index(split))
-    ids = work.cluster.map(look_up, groups, step="encoding for the previous run")
-    stream = text.stream.copy()
-    stream[(stream != BOS) & (stream != EOS)] = np.concatenate(ids)
-    return HeldOut(stream, text.targets)
-
-
-def _look_up(vocab: Location, split: int, group: PartGroup) -> np.ndarray:
-    kept = [part.keep(splits == split) for _, part, splits in group.read()]
-    return cached_vocabulary(vocab).ids(pa.chunked_array([p.words.take(p.ids) for p in kept]))
-
-
-def _perplexities(
-    work: Work, earlier: Builds, old_text: HeldOut, run: Builds, text: HeldOut
-) -> Iterator[tuple[str, float, float]]:
-    shared = text.targets & (text.stream != UNK) & (old_text.stream != UNK)
-    old_scorers, scorers = (
-        scorers_for(work.cluster, each.find(NgramModel), each.find(NeuralModel), stream)
-        for each, stream in ((earlier, old_text.stream), (run, text.stream))
-    )
-    for model, scorer in scorers.items():
-        if model in old_scorers:
-            old = old_scorers[model].log_probs(old_text.stream, shared)
-            new = scorer.log_probs(text.stream, shared)
-            yield model, math.exp(-old.mean(dtype=float)), math.exp(-new.mean(dtype=float))
 
 
 def _vector_scores(work: Work, earlier: Builds, run: Builds) -> Iterator[tuple[str, float, float]]:

@@ -21,6 +21,7 @@ from nnlm.store.results import (
     NeuralModel,
     NgramCounts,
     NgramModel,
+    RareWords,
     Repeats,
     Result,
     Svd,
@@ -75,6 +76,14 @@ def vocab(work: Work, corpus: Built[Tokenized]) -> Vocab:
     return build(work, corpus)
 
 
+@stage(comes_with=(NgramModel | NeuralModel,))
+def rare_words(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> RareWords:
+    """Count the words that the vocabulary left out, to spell unknown ones."""
+    from jobs.stages.rare_words import build
+
+    return build(work, corpus, vocab)
+
+
 @stage(published_as="")
 def encode(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> Encoded:
     """Write each split as ids."""
@@ -107,7 +116,10 @@ def ngram_lm(work: Work, counts: Built[NgramCounts], vocab: Built[Vocab]) -> Ngr
     return build(work, counts, vocab)
 
 
-@stage(refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None)
+@stage(
+    version=2,
+    refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None,
+)
 def arpa(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) -> None:
     """Write the n-gram model as model.arpa."""
     from jobs.stages.arpa import build
@@ -201,20 +213,27 @@ def export_nnlm(work: Work, vectors: Built[NeuralModel], vocab: Built[Vocab]) ->
     build(work, "nnlm", vectors, vocab)
 
 
-@stage(settings=("evaluate",), sources=evaluation_files, comes_with=(NgramModel, NeuralModel))
+@stage(
+    version=2,
+    settings=("evaluate",),
+    sources=evaluation_files,
+    comes_with=(NgramModel, NeuralModel),
+)
 def evaluate(
     work: Work,
+    corpus: Built[Tokenized],
     text: Built[Encoded],
     repeats: Built[Repeats],
     vocab: Built[Vocab],
+    rare: Built[RareWords] | None,
     ngram: Built[NgramModel] | None,
     neural: Built[NeuralModel] | None,
     svd: Built[Svd] | None,
 ) -> Evaluation:
-    """Measure perplexities and vector scores, and fit the mixing weight."""
+    """Score the models and the vectors, and fit the mixing weight."""
     from jobs.stages.evaluate import build
 
-    return build(work, text, repeats, vocab, ngram, neural, svd)
+    return build(work, corpus, text, repeats, vocab, rare, ngram, neural, svd)
 
 
 @stage()
@@ -242,8 +261,6 @@ def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
     while added - wanted:
         wanted |= added
         added = {need for name in wanted for need in STAGES[name].needed(settings)} | {
-            name
-            for name, each in STAGES.items()
-            if each.comes_with and all(kind.stage in wanted for kind in each.comes_with)
+            name for name, each in STAGES.items() if each.comes_along(wanted)
         }
     return [each for name, each in STAGES.items() if name in wanted]

@@ -83,10 +83,12 @@ def small_files(*places: str | None) -> SmallFiles:
 
 
 def evaluation_files(settings: Settings) -> SmallFiles:
-    from nnlm.vectors.questions import read_analogies, read_pairs
+    from nnlm.vectors.questions import read_analogies, read_pairs, read_text_pairs
 
     for file in settings.evaluate.similarity:
         read_pairs(file)
     for file in settings.evaluate.analogy:
         read_analogies(file)
-    return small_files(*settings.evaluate.similarity, *settings.evaluate.analogy)
+    for file in settings.evaluate.pairs:
+        read_text_pairs(file)
+    return small_files(*(file for _, files in settings.evaluate for file in files))

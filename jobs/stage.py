@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import get_annotations
-from types import NoneType
+from types import NoneType, UnionType
 from typing import Any, Generic, get_args, get_origin
 
 from jobs.spark.cluster import Cluster
@@ -61,8 +61,8 @@ class Stage:
     and goes to the function's parameter `sources`, if it has one."""
     picks: Callable[[Settings], type[Result]] | None = None
     """The one optional input that these settings need. The others are then None."""
-    comes_with: tuple[type[Result], ...] = ()
-    """It is built, unasked, in a run that holds all of these."""
+    comes_with: tuple[type[Result] | UnionType, ...] = ()
+    """It is built, unasked, in a run that holds all of these. Of `A | B`, either will do."""
     on_request: bool = False
     """Built only if it is named among the outputs."""
     refusal: Callable[[Settings], str | None] = lambda settings: None
@@ -94,6 +94,10 @@ class Stage:
     @property
     def reads_every_build(self) -> bool:
         return Builds in self._parameters.values()
+
+    def comes_along(self, stages: set[str]) -> bool:
+        choices = [get_args(each) or (each,) for each in self.comes_with]
+        return bool(choices) and all(stages & {_kind(k).stage for k in each} for each in choices)
 
     def needed(self, settings: Settings) -> list[str]:
         """The stages without which it cannot be built."""

@@ -1,6 +1,8 @@
 """The closing summary of a run: what was read, what was built and where it is."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from itertools import groupby
 
 from jobs.corpus_summary import describe_corpus
 from jobs.graph import STAGES
@@ -25,20 +27,30 @@ def describe_models(stages: Builds) -> Iterator[str]:
 
 def _describe_evaluation(measured: Evaluation) -> Iterator[str]:
     for split, models in measured.perplexity.items():
-        figures = ", ".join(
-            f"{model} {each['perplexity'] or float('inf'):,.1f}" for model, each in models.items()
-        )
         first, repeated = next(iter(models.values())), measured.repeated_share[split]
         note = f"; {repeated:.1%} left out as also in training" if repeated else ""
-        yield (
-            f"Perplexity on {split}: {figures} "
-            f"({first['tokens']:,} tokens, {first['oov'] / first['tokens']:.1%} unknown{note})."
+        bits = _listed({model: each["bits_per_char"] for model, each in models.items()}, ".3f")
+        yield f"Bits per character on {split}: {bits} ({first['chars']:,} characters{note})."
+        perplexities = _listed(
+            {model: each["perplexity"] for model, each in models.items()}, ",.1f"
         )
+        yield (
+            f"Perplexity on {split}: {perplexities} "
+            f"({first['tokens']:,} tokens, {first['oov_rate']:.1%} unknown)."
+        )
+    for file, judged in groupby(measured.pairs, lambda score: score["file"]):
+        shares = {score["model"]: score["score"] or 0.0 for score in judged}
+        yield f"The better text wins on {file}: {_listed(shares, '.1%')}."
     for kind, scores in measured.vectors.items():
         for score in scores:
             value = "nothing" if score["score"] is None else f"{score['score']:.3f}"
             covered = f"{score['covered']} of {score['total']} covered"
             yield f"{kind} vectors score {value} on {score['file']} ({covered})."
+
+
+def _listed(by_model: Mapping[str, float | None], style: str) -> str:
+    figures = {model: math.inf if value is None else value for model, value in by_model.items()}
+    return ", ".join(f"{model} {value:{style}}" for model, value in figures.items())
 
 
 def _describe_ngram_model(model: NgramModel, counted: NgramCounts) -> Iterator[str]:
@@ -63,7 +75,7 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
         if public := STAGES[name].public_name:
             took = f"built in {record.seconds:.1f} s" if name in outcome.built else "reused"
             size = _size(record.size)
-            yield f"  {public + '/':<11}{size:>9}  {took:<18}{STAGES[name].summary}"
+            yield f"  {public + '/':<12}{size:>9}  {took:<18}{STAGES[name].summary}"
     yield from (f"Not in this run: {name} ({reason})." for name, reason in outcome.left_out.items())
     yield f"Log: {outcome.log}"
 

@@ -4,13 +4,21 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from nnlm.errors import NnlmError
 
 Published = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
+Model = Annotated[
+    Literal["ngram", "nnlm", "mix"] | None,
+    typer.Option(help="Which language model.", show_default="the best that the run has"),
+]
+Vectors = Annotated[
+    Literal["nnlm", "svd"] | None,
+    typer.Option(help="Which vectors.", show_default="nnlm if the run has them"),
+]
 Count = Annotated[int, typer.Option("-k", min=1, help="How many words to list.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

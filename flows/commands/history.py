@@ -1,5 +1,6 @@
 """The commands that list an output's runs, roll back to one, and clean old ones away."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,13 +25,15 @@ def runs(output: Published, as_json: AsJson = False) -> None:
     if as_json:
         print_json(rows)
         return
-    print(f"{'run (UTC)':<26}{'state':<13}{'tokens':>15}{'vocabulary':>12}{'perplexity':>12}")
+    print(f"{'run (UTC)':<26}{'state':<13}{'tokens':>15}{'vocabulary':>12}{'bits/char':>11}")
     for row in rows:
         words = f"{row['vocabulary']:,}" if row["vocabulary"] else "-"
-        perplexity = f"{row['perplexity']:,.1f}" if row["perplexity"] else "-"
-        print(f"{row['id']:<26}{row['state']:<13}{row['tokens']:>15,}{words:>12}{perplexity:>12}")
+        bits = f"{row['bits_per_char']:.3f}" if row["bits_per_char"] else "-"
+        print(f"{row['id']:<26}{row['state']:<13}{row['tokens']:>15,}{words:>12}{bits:>11}")
         for fault in row["faults"]:
             print(f"  {fault}")
+    if len(rows) > 1:
+        print("Each figure is of that run's own test text. `nnlm compare` scores runs on the same.")
 
 
 def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, Any]:
@@ -47,9 +50,14 @@ def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, A
         "published": run.published,
         "tokens": run.stages.need(Tokenized).result.tokens,
         "vocabulary": vocab and vocab.result.size,
-        "perplexity": min(filter(None, (score["perplexity"] for score in models)), default=None),
+        "bits_per_char": _least(score.get("bits_per_char") for score in models),
+        "perplexity": _least(score["perplexity"] for score in models),
         "stages": list(run.stages),
     }
+
+
+def _least(figures: Iterable[float | None]) -> float | None:
+    return min(filter(None, figures), default=None)
 
 
 @commands.command()

@@ -1,19 +1,13 @@
 """Commands that cut text, and that query counts and language models."""
 
-import sys
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import nnlm
-from flows.commands.common import AsJson, Count, Published, input_batches, print_json, print_ranking
+from flows.commands.common import AsJson, Count, Model, Published, input_batches, print_ranking
 
 commands = typer.Typer()
-
-Model = Annotated[
-    Literal["ngram", "nnlm", "mix"] | None,
-    typer.Option(help="Which language model.", show_default="the best that the run has"),
-]
 
 
 @commands.command()
@@ -27,44 +21,22 @@ def tokenize(output: Published) -> None:
 
 
 @commands.command()
-def score(
-    output: Published,
-    file: Annotated[str, typer.Argument(help="A file, folder or pattern of text.")],
-    model: Model = None,
-    per_line: Annotated[
-        bool,
-        typer.Option(
-            "--per-line",
-            help="Print each line's number, log10 probability, tokens and unknown words.",
-        ),
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Print the perplexity of FILE, read with the run's own settings."""
-    from nnlm.language.scoring import without_infinities
-
-    figures = nnlm.load(output).score_file(file, model, per_line=per_line)
-    for example in figures["rejected_examples"]:
-        print(f"Set aside {example}", file=sys.stderr)
-    if as_json:
-        print_json(without_infinities(figures))
-        return
-    for line in figures.get("lines", ()):
-        print("{line}\t{log10_prob:.6f}\t{tokens}\t{oov}".format_map(line))
-    print(
-        "Perplexity {perplexity:,.2f} with unknown words scored as <unk>, "
-        "and {perplexity_in_vocab:,.2f} on the known words alone. "
-        "Of {tokens:,} tokens, {oov:,} are unknown ({oov_rate:.2%}).".format_map(figures),
-        file=sys.stderr if per_line else sys.stdout,
-    )
-
-
-@commands.command()
 def predict(
     output: Published, text: str, model: Model = None, k: Count = 10, as_json: AsJson = False
 ) -> None:
     """List the likeliest words after TEXT, with their probabilities."""
     print_ranking(nnlm.load(output).predict(text, model, k), ("token", "probability"), as_json)
+
+
+@commands.command()
+def generate(
+    output: Published,
+    text: Annotated[str, typer.Argument(help="How it starts.", show_default=False)] = "",
+    model: Model = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The same gives the same text.")] = None,
+) -> None:
+    """Go on with TEXT to the end of a sentence, drawing each word from the model."""
+    print(nnlm.load(output).generate(text, model, seed))
 
 
 @commands.command()

@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import nnlm
-from flows.commands.common import AsJson, Count, Published, input_batches, print_json, print_ranking
+from flows.commands.common import (
+    AsJson,
+    Count,
+    Published,
+    Vectors,
+    input_batches,
+    print_ranking,
+)
 
 if TYPE_CHECKING:
-    from nnlm.store.results import VectorScore
+    pass
 
 commands = typer.Typer()
-
-Vectors = Annotated[
-    Literal["nnlm", "svd"] | None,
-    typer.Option(help="Which vectors.", show_default="nnlm if the run has them"),
-]
 
 
 @commands.command()
@@ -95,39 +97,7 @@ def ids(
     print(*(run.rank_ids(text, rank) if rank else run.character_ids(text)))
 
 
-@commands.command()
-def evaluate(
-    output: Published,
-    vectors: Vectors = None,
-    similarity: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Word pairs with ratings.")
-    ] = None,
-    analogy: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Four-word analogies.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score word vectors on similarity and analogy files, with the coverage of each."""
-    scores = nnlm.load(output).evaluate(vectors, similarity=similarity or (), analogy=analogy or ())
-    if as_json:
-        print_json(scores)
-    else:
-        print(*map(_describe, scores), sep="\n")
-
-
 def _print_vectors(rows: Any) -> None:
     from nnlm.vectors.formats import as_decimals
 
     print("\n".join(as_decimals(rows).to_pylist()), flush=True)
-
-
-def _describe(score: "VectorScore") -> str:
-    if score["score"] is None:
-        result = "no score"
-    elif score["kind"] == "analogy":
-        result = f"3CosAdd {score['score']:.4f}, 3CosMul {score['score_mul']:.4f}"
-    else:
-        result = f"Spearman {score['score']:.4f}"
-    skipped = score["skipped_lines"]
-    note = f"; lines not understood: {len(skipped)}, from line {skipped[0]}" if skipped else ""
-    return f"{score['file']}: {result} (covered {score['covered']} of {score['total']}{note})"

@@ -56,7 +56,7 @@ def class_archive_options(rehearse: Callable[[str], None]) -> str:
                 log.info("Spark will start without the archive: %s", error)
                 archive.write_bytes(b"")
 
-    archive = cached_file("classes", _installation(), make, kept=3)
+    archive = cached_file("classes", _installation(), make)
     if not archive.stat().st_size:
         return ""
     return shlex.join([f"-XX:SharedArchiveFile={archive}", "-XX:+VerifySharedSpaces"])

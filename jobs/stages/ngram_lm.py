@@ -11,8 +11,9 @@ from nnlm.counts.ngram_tables import ngram_file, read_counts
 from nnlm.counts.ranges import Ranges
 from nnlm.ids.vocabulary import cached_vocabulary
 from nnlm.ngram.arpa import total_length
-from nnlm.ngram.backoffs import place_backoffs, route_backoffs
+from nnlm.ngram.backoffs import route_backoffs
 from nnlm.ngram.discounts import Smoothing, smoothing_of
+from nnlm.ngram.estimation import model_rows
 from nnlm.ngram.model_tables import ModelPart, ModelRows
 from nnlm.ngram.smoothing import Level, unigram_level
 from nnlm.store.location import Location
@@ -92,16 +93,6 @@ class _Estimate:
         return Level(ngrams, smoothing)
 
     def _rows(self, level: Level, blocks: list[bytes]) -> ModelRows:
-        ngrams = level.ngrams
-        with np.errstate(divide="ignore"):  # Maximum likelihood leaves nothing to back off with.
-            log_backoffs = np.zeros(len(ngrams), np.float32)
-            if ngrams.order < self.highest:
-                weights = np.frombuffer(b"".join(memoryview(b)[:-1] for b in blocks), np.float32)
-                log_backoffs = np.log10(
-                    place_backoffs(ngrams, weights, self.ranges.vocabulary_size)
-                )
-            # Rounding may lift a certain word just above 1, which KenLM refuses.
-            rows = ModelRows(
-                ngrams.words, np.minimum(np.log10(level.probabilities), 0), log_backoffs
-            )
-        return rows.take(level.kept) if level.smoothing.threshold else rows
+        weights = np.frombuffer(b"".join(memoryview(block)[:-1] for block in blocks), np.float32)
+        is_highest = level.ngrams.order == self.highest
+        return model_rows(level, None if is_highest else weights, self.ranges.vocabulary_size)

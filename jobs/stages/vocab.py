@@ -82,7 +82,7 @@ def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
     )
 
 
-def _train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:
+def train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:
     for info, part, splits in group.read():
         shared = info.segments[0].first_doc_id if info.shares_document else words.UNSHARED
         if (splits == TRAIN).any():
@@ -91,7 +91,7 @@ def _train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:
 
 def _scatter_counts(partitions: int, group: PartGroup) -> Blocks:
     tables = [words.WORD_COUNTS.empty_table()]
-    for part, shared in _train_parts(group):
+    for part, shared in train_parts(group):
         mark = [[SENTENCE_ROW], [shared], [len(part.sentence_hashes)], [len(part.doc_lines)]]
         tables += [words.count_words(part, shared), pa.table(mark, schema=words.WORD_COUNTS)]
     merged = words.merge_counts(pa.concat_tables(tables))
@@ -124,7 +124,7 @@ def _documents_with_unknown(work: Work, groups: list[PartGroup], chosen: pa.Tabl
 
 def _find_unknown(known: "Broadcast[pa.Array]", group: PartGroup) -> list[tuple[int, int]]:
     found = []
-    for part, shared in _train_parts(group):
+    for part, shared in train_parts(group):
         unknown = ~pc.is_in(part.words, known.value).to_numpy(zero_copy_only=False)
         starts = part.sentence_offsets[part.doc_offsets[:-1]]
         found.append((shared, int(np.logical_or.reduceat(unknown[part.ids], starts).sum())))

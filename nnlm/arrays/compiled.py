@@ -8,7 +8,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         os.environ["NUMBA_CACHE_DIR"] = str(private_temporary_folder() / "kernels")
         numba.config.reload_config()
         return compiler(function)
+
+
+def with_first_arguments(function: Any, first: tuple[Any, ...], rest: tuple[Any, ...]) -> Any:
+    """A kernel that is spared 3 µs of finding its version. Call it with the types of `rest`."""
+    return partial(function.compile(tuple(map(numba.typeof, (*first, *rest)))), *first)
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from nnlm.arrays.compiled import copy_16_bytes, inline, kernel
 from nnlm.arrays.strings import string_buffers
+from nnlm.ids.special import UNK
 from nnlm.ngram.model_tables import ModelPart, ModelRows
 
 NUMBER_BYTES = 9
@@ -43,7 +44,9 @@ def total_length(words: np.ndarray, lengths: np.ndarray) -> int:
 
 
 class ArpaWriter:
-    def __init__(self, tokens: pa.Array, highest: int) -> None:
+    def __init__(self, tokens: pa.Array, highest: int, unknown_words: int = 1) -> None:
+        """`<unk>` is written as one of the `unknown_words` that the model counted as one."""
+        self._log_unknown = np.float32(np.log10(unknown_words))
         data, offsets = string_buffers(tokens.cast(pa.large_string()))
         self._spellings = (_slots(data, offsets), data, offsets)
         self._longest, self._highest = int(np.diff(offsets).max()), highest
@@ -55,6 +58,7 @@ class ArpaWriter:
         for start in range(0, len(rows.log_probs), CHUNK_ROWS):
             chunk = rows.take(slice(start, start + CHUNK_ROWS))
             numbers = np.stack(chunk[1:] if order < self._highest else chunk[1:2])
+            numbers[0] -= self._log_unknown * (chunk.words[-1] == UNK)
             yield text[: _format(np.stack(chunk.words), numbers, self._spellings, text)]
 
 
@@ -101,13 +105,13 @@ _TRIPLES = np.frombuffer("".join(f"{n:03d} " for n in range(1000)).encode(), np.
 
 @inline
 def _write_number(value: float, text: np.ndarray, at: int, after: int) -> int:
-    """As -1.234567, or from -10 on as -12.34567. The value is 0 or less."""
-    digits = np.uint32(min(-np.float64(value), 99.0) * 1e6 + 0.5)
+    """As -1.234567, or from -10 on as -12.34567. A positive one has 0 for its sign."""
+    digits = np.uint32(min(abs(np.float64(value)), 99.0) * 1e6 + 0.5)
     is_long = digits >= 10_000_000
     digits = np.uint32(digits // 10) if is_long else digits
     whole, upper, lower = digits // 1_000_000, digits // 1000 % 1000, digits % 1000
     start = np.uint64(at)
-    text[start], text[start + np.uint64(1)] = MINUS, ZERO + whole
+    text[start], text[start + np.uint64(1)] = ZERO if value > 0 else MINUS, ZERO + whole
     for place in range(3):
         text[start + np.uint64(3 + place)] = _TRIPLES[np.uint32(upper), place]
         text[start + np.uint64(6 + place)] = _TRIPLES[np.uint32(lower), place]

@@ -1,6 +1,5 @@
 """What can be asked of a run's word vectors, and text as numbers."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ import numpy as np
 from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
 from nnlm.queries.tables import Tables
-from nnlm.store.results import Evaluation, VectorScore
+from nnlm.store.results import VectorScore
 from nnlm.store.tables import as_numpy
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 from nnlm.vectors.characters import rank_characters
@@ -19,8 +18,6 @@ from nnlm.vectors.space import ANALOGY_METHODS, Space
 
 if TYPE_CHECKING:
     import scipy.sparse
-
-File = str | os.PathLike[str]
 
 
 class VectorQueries(Tables):
@@ -93,21 +90,12 @@ class VectorQueries(Tables):
             raise NnlmError(f"Characters cannot be ranked by {by!r}. Use frequency or codepoint.")
         return [self._ranks[by].get(character, 0) for character in text]
 
-    def evaluate(
-        self,
-        vectors: str | None = None,
-        *,
-        similarity: File | Sequence[File] = (),
-        analogy: File | Sequence[File] = (),
+    def _vector_scores(
+        self, vectors: str | None, similarity: list[str], analogy: list[str]
     ) -> list[VectorScore]:
-        """A score for each file. Without files, the scores on those that the settings named."""
-        if similarity or analogy:
-            files = _paths(similarity), _paths(analogy)
-            return evaluate_files(self.vectors(vectors), self.vocabulary, *files)
-        measured = self.stages.find(Evaluation)
-        if measured and (scores := measured.result.vectors.get(self._kind(vectors))):
-            return scores
-        raise NnlmError("There is nothing to score on. Name a --similarity or an --analogy file.")
+        if not (similarity or analogy):
+            return []
+        return evaluate_files(self.vectors(vectors), self.vocabulary, similarity, analogy)
 
     def _kind(self, vectors: str | None) -> str:
         if vectors is None:
@@ -154,9 +142,3 @@ class VectorQueries(Tables):
     def _ranks(self) -> dict[str, dict[str, int]]:
         words = self.vocabulary.tokens[FIRST_WORD:].to_pylist()
         return rank_characters(words, self.vocabulary.counts[FIRST_WORD:])
-
-
-def _paths(files: File | Sequence[File]) -> list[str]:
-    return [
-        os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)
-    ]

@@ -10,6 +10,9 @@ class EvaluateSettings(Section):
     """Files of word pairs with ratings, on which every run scores its vectors."""
     analogy: Places = Field(default_factory=list)
     """Files of four-word analogies, on which every run scores its vectors."""
+    pairs: Places = Field(default_factory=list)
+    """Files with a better text, a tab and a worse text on each line, on which every run scores
+    its language models."""
 
 
 class GateSettings(Section):
@@ -20,8 +23,8 @@ class GateSettings(Section):
     min_vector_score: float | None = Field(default=None, le=1)
     """Refuse a run whose vectors score less on any of the evaluation files."""
     max_regression: float | None = Field(default=None, ge=0)
-    """Refuse a run that is worse than the latest by more than this share, such as 0.05, in a
-    perplexity, the rate of unknown words or a vector score."""
+    """Refuse a run that is worse than the latest by more than this share, such as 0.02, in bits per
+    character on the same text or in a vector score."""
     max_shrink: float = Field(default=0.5, ge=0, le=1)
     """Refuse a run that has lost more than this share of the latest run's text from the same input
     paths. 1 lets any pass."""

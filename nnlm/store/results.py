@@ -66,6 +66,10 @@ class Vocab(Result, stage="vocab"):
     min_count: int | None
 
 
+class RareWords(Result, stage="rare_words"):
+    rows: int
+
+
 class Shard(TypedDict):
     file: str
     tokens: int
@@ -141,11 +145,28 @@ class NeuralModel(Result, stage="train"):
 
 
 class TextScore(TypedDict):
+    """In what is stored, None stands for infinity."""
+
+    bits_per_char: float | None
+    """Absent, like `chars`, from the figures of a run that scored `<unk>` as a word."""
     perplexity: float | None
-    """None stands for infinity."""
     perplexity_in_vocab: float | None
     tokens: int
     oov: int
+    oov_rate: float
+    chars: int
+    log10_prob: float | None
+
+
+class PairScore(TypedDict):
+    file: str
+    kind: Literal["pairs"]
+    model: str
+    score: float | None
+    """The share of the covered pairs in which the better text has the higher probability."""
+    covered: int
+    total: int
+    skipped_lines: list[int]
 
 
 class VectorScore(TypedDict):
@@ -165,3 +186,4 @@ class Evaluation(Result, stage="evaluate"):
     repeated_share: dict[str, float]
     mix_weight: float | None
     vectors: dict[str, list[VectorScore]]
+    pairs: list[PairScore] = field(default_factory=list)

@@ -3,10 +3,15 @@
 import math
 import warnings
 from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
 from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
+from typing import cast
 
 import numpy as np
+import pyarrow as pa
 
 from nnlm.store.cache import cached_array
 from nnlm.text.characters import FIRST_HAN, LAST_HAN
@@ -29,6 +34,21 @@ def word_trie(entries: Sequence[Entry]) -> np.ndarray:
 
 def hmm_table() -> np.ndarray:
     return cached_array("hmm", [LAYOUT_VERSION, version("jieba")], _compile_hmm)
+
+
+def dictionary_words() -> pa.Table:
+    """jieba's own words, each a `token` with its `count`."""
+    from pyarrow import csv
+
+    package = Path(str(cast(ModuleSpec, find_spec("jieba")).origin))  # Importing it is slow.
+    return csv.read_csv(
+        package.with_name("dict.txt"),
+        csv.ReadOptions(column_names=["token", "count", "tag"]),
+        csv.ParseOptions(delimiter=" "),
+        csv.ConvertOptions(
+            column_types={"token": "large_string"}, include_columns=["token", "count"]
+        ),
+    )
 
 
 def _import_jieba() -> ModuleType:

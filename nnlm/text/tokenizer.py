@@ -61,6 +61,11 @@ class Tokenizer:
         )
         self._removed = self._words_to_remove()
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether `steps` is all that it does to a text that does not spell out a sentence mark."""
+        return not (self.rules.lowercase or self.rules.simplify or self.rules.stopwords)
+
     def cut(self, texts: Texts) -> pa.Array:
         """The tokens of each text, as an Arrow `list<string>`."""
         lists = []

@@ -28,15 +28,16 @@ class Tokens:
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
         return cls(
-            pa.chunked_array([batch.values for batch in batches]),
+            pa.chunked_array([c for b in batches for c in getattr(b.values, "chunks", [b.values])]),
             offsets_of(np.concatenate([np.diff(batch.sentence_offsets) for batch in batches])),
             offsets_of(np.concatenate([np.diff(batch.record_offsets) for batch in batches])),
         )
 
     @property
     def buffers(self) -> TokenBuffers:
-        """Of values that are one array of strings."""
-        data, offsets = (buffer.copy() for buffer in string_buffers(self.values))
+        """Of values that are strings. They are copied, since kernels make writable ones."""
+        values = self.values.combine_chunks() if hasattr(self.values, "chunks") else self.values
+        data, offsets = (buffer.copy() for buffer in string_buffers(values))
         return TokenBuffers(data, offsets, self.sentence_offsets, self.record_offsets)
 
     @property

@@ -1,7 +1,8 @@
-"""Reads similarity and analogy files as they are published."""
+"""Reads evaluation files as they are published: similarities, analogies and pairs of texts."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from nnlm.errors import NnlmError
@@ -17,32 +18,49 @@ NOT_A_QUESTION = ("#", ":", "//")
 
 def read_pairs(file: str) -> tuple[list[Pair], list[int]]:
     """Word pairs with their ratings, and the numbers of the lines that were not understood."""
-    return _read(file, _pair, "two words and a rating")
+    return _read(file, partial(_in_any_layout, _pair), "two words and a rating")
 
 
 def read_analogies(file: str) -> tuple[list[list[str]], list[int]]:
     """Words `a b c d` where a : b = c : d, and the numbers of the lines not understood."""
-    return _read(file, _analogy, "four words")
+    return _read(file, partial(_in_any_layout, _analogy), "four words")
+
+
+def read_text_pairs(file: str) -> tuple[list[list[str]], list[int]]:
+    """Each better text with its worse one, and the numbers of the lines not understood."""
+    expected = "a better text, a tab and a worse text"
+    return _read(file, _text_pair, expected, comments=())  # A text may start with a hashtag.
 
 
 def _read(
-    file: str, parse: Callable[[list[str]], Question | None], expected: str
+    file: str,
+    parse: Callable[[str], Question | None],
+    expected: str,
+    comments: tuple[str, ...] = NOT_A_QUESTION,
 ) -> tuple[list[Question], list[int]]:
     location = Location.parse(file)
     if not location.info().is_file:
         raise NnlmError(f"There is no file {file}. Name one with {expected} on each line.")
     questions, skipped = [], []
     for number, line in enumerate(map(str.strip, read_lines(location)), 1):
-        if not line or line.startswith(NOT_A_QUESTION):
+        if not line or line.startswith(comments):
             continue
-        question = parse(_fields(line, "\t")) or parse(line.split()) or parse(_fields(line, ","))
-        if question:
+        if question := parse(line):
             questions.append(question)
         else:
             skipped.append(number)
     if not questions:
         raise NnlmError(f"No line of {file} has {expected}. Is it the other kind of file?")
     return questions, skipped
+
+
+def _in_any_layout(parse: Callable[[list[str]], Question | None], line: str) -> Question | None:
+    return parse(_fields(line, "\t")) or parse(line.split()) or parse(_fields(line, ","))
+
+
+def _text_pair(line: str) -> list[str] | None:
+    texts = [text for text in line.split("\t") if text.strip()]
+    return texts if len(texts) == 2 else None
 
 
 def _fields(line: str, separator: str) -> list[str]:

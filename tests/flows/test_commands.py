@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import subprocess
 import sys
@@ -77,7 +78,9 @@ def test_score_counts_each_token_and_sentence_end(ask, tmp_path):
     score = json.loads(ask("score", str(tmp_path / "new.txt"), "--json"))
     assert (score["tokens"], score["oov"]) == (5, 0)
     assert score["perplexity"] == score["perplexity_in_vocab"] == pytest.approx(3 ** (1 / 5))
-    assert ask("score", str(tmp_path / "new.txt"), "--per-line") == "2\t-0.477121\t5\t0\n"
+    assert score["bits_per_char"] == pytest.approx(math.log2(3) / 5)
+    lines = ask("score", str(tmp_path / "new.txt"), "--per-line").splitlines()
+    assert lines[1] == f"2\t-0.477121\t5\t0\t0.316993\t{tmp_path / 'new.txt'}"
 
 
 def test_an_infinite_perplexity_is_still_json(ask, tmp_path):

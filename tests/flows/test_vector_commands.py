@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from flows.commands.vectors import commands
+from flows.cli import app
 
 TEXT = "我 爱 北京 。\n我 爱 上海 。\n你 去 北京 。\n你 去 上海 。\n他 吃 苹果\n"
 
@@ -30,7 +30,7 @@ def run(build, folder):
 def ask(run, folder):
     def ask(command, *arguments, stdin=None):
         words = [command, str(folder / "out"), *map(str, arguments)]
-        result = CliRunner().invoke(commands, words, input=stdin, catch_exceptions=False)
+        result = CliRunner().invoke(app, words, input=stdin, catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return result.stdout
 

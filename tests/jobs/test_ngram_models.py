@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import kenlm
 import pytest
@@ -70,7 +71,8 @@ def test_predictions_sum_to_one_and_equal_the_textbooks(models, name):
 def test_scores_follow_the_chain_rule(models, name):
     run = models[name]
     reference = textbook(run, SENTENCES)
-    marked = [[1, *ids, 2] for ids in references.as_ids(UNSEEN, run.vocabulary.tokens.to_pylist())]
+    tokens = run.vocabulary.tokens.to_pylist()
+    marked = [[1, *ids, 2] for ids in references.as_ids(UNSEEN, tokens)]
     scored = [
         (s[at], reference.probability(s[:at], s[at])) for s in marked for at in range(1, len(s))
     ]
@@ -78,19 +80,46 @@ def test_scores_follow_the_chain_rule(models, name):
     score = run.score([" ".join(sentence) for sentence in UNSEEN], "ngram")
     assert (score["tokens"], score["oov"]) == (len(scored), len(scored) - len(known))
     assert score["oov"] > 0
+    literal = run.score([[w if w in tokens else "<unk>" for w in words] for words in UNSEEN])
     everything = sum(math.log(probability) for _, probability in scored)
-    assert score["perplexity"] == pytest.approx(math.exp(-everything / len(scored)), rel=1e-5)
+    assert literal["perplexity"] == pytest.approx(math.exp(-everything / len(scored)), rel=1e-5)
+    assert score["log10_prob"] < literal["log10_prob"] - score["oov"]
     assert score["perplexity_in_vocab"] == pytest.approx(
         math.exp(-sum(known) / len(known)), rel=1e-5
     )
 
 
 @pytest.mark.parametrize("name", ["bigrams", "order 6", "pruned", "rare words replaced", "add-one"])
-def test_kenlm_scores_the_arpa_file_as_we_do(models, name):
-    run, lines = models[name], [" ".join(sentence) for sentence in UNSEEN]
-    peer = kenlm.Model(str(run.stages["arpa"].folder / "model.arpa"))
-    ours = [line["log10_prob"] for line in run.score(lines, per_line=True)["lines"]]
-    assert ours == pytest.approx([peer.score(line) for line in lines], abs=1e-4)
+@pytest.mark.parametrize(("bos", "eos"), [*product([True, False], repeat=2)])
+def test_kenlm_scores_the_arpa_file_as_we_do(models, name, bos, eos):
+    run = models[name]
+    tokens, peer = run.vocabulary.tokens.to_pylist(), open_arpa(run)
+    lines = [" ".join(word if word in tokens else "<unk>" for word in words) for words in UNSEEN]
+    left_out = len({word for words in SENTENCES for word in words} - set(tokens))
+    one_of_them = math.log10(round(max(left_out, 1) ** 1.3))
+    expected = [peer.score(line, bos, eos) + line.count("<unk>") * one_of_them for line in lines]
+    ours = run.score_each(lines, bos=bos, eos=eos)["log10_prob"].to_pylist()
+    assert ours == pytest.approx(expected, abs=1e-4)
+    alone = [run.score(line, bos=bos, eos=eos)["log10_prob"] for line in lines]
+    assert alone == pytest.approx(ours)
+
+
+def open_arpa(run):
+    return kenlm.Model(str(run.stages["arpa"].folder / "model.arpa"))
+
+
+def test_an_arpa_files_unknown_word_is_rare_unless_a_lexicon_makes_it_a_class(
+    build, models, tmp_path
+):
+    run = models["rare words replaced"]
+    words = run.vocabulary.tokens.to_pylist()[3:]
+    assert open_arpa(run).score("unheard") < min(map(open_arpa(run).score, words))
+
+    (tmp_path / "lexicon.txt").write_text("\n".join(words), "utf-8")
+    settings = {"text__tokenizer": "whitespace", "vocab__file": str(tmp_path / "lexicon.txt")}
+    peer = open_arpa(build(references.as_text(SENTENCES), "arpa", **settings))
+    firsts = [peer.score(word, eos=False) for word in [*words, "<unk>", "</s>"]]
+    assert sum(10**log10_prob for log10_prob in firsts) == pytest.approx(1, abs=1e-4)
 
 
 def test_pruning_keeps_just_the_ngrams_above_each_threshold(models):

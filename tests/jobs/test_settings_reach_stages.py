@@ -58,6 +58,7 @@ CHANGED = {
     "train.seed": 1,
     "evaluate.similarity": "pairs.txt",
     "evaluate.analogy": "analogies.txt",
+    "evaluate.pairs": "texts.txt",
 }
 LINES = lines_of(400)
 FILES = {
@@ -67,6 +68,7 @@ FILES = {
     "words.txt": f"{LINES[0][:2]}\n的\n",
     "pairs.txt": "甲 乙 1\n甲 丙 2\n",
     "analogies.txt": "甲 乙 丙 丁\n",
+    "texts.txt": "甲乙\t乙甲\n",
 }
 
 

@@ -13,7 +13,6 @@ from jobs.operations.cleaning import clean
 from nnlm.errors import NnlmError
 from nnlm.store.history import open_output
 from nnlm.store.location import Location
-from nnlm.store.results import Evaluation
 from tests.operations.processes import write_corpus
 from tests.references import as_text
 
@@ -53,28 +52,13 @@ def test_the_gate_passes_growth_and_refuses_a_worse_model(night):
     assert second.published.id != first.published.id
 
     for _ in range(2):  # The second time from the stored verdict, which makes no new run.
-        with pytest.raises(NnlmError, match=r"ngram perplexity rose from .* on the same words"):
+        with pytest.raises(NnlmError, match=r"ngram model rose from .* on the same text"):
             night(gate__max_regression=0.05, ngram__smoothing="add-k", ngram__k=500.0)
         assert states(night.output) == ["refused", "latest", "earlier"]
     assert nnlm.load(night.output).published.id == second.published.id
 
     command("rollback", night.output, json.loads(command("runs", night.output, "--json"))[0]["id"])
     assert nnlm.load(night.output).settings["ngram.smoothing"] == "add-k"
-
-
-def test_a_smaller_vocabulary_does_not_win(night):
-    def own_perplexity(run):
-        return run.stages.need(Evaluation).result.perplexity["test"]["ngram"]["perplexity"]
-
-    large = night("ngram_lm,evaluate")
-    with pytest.raises(NnlmError, match=r"Unknown words rose from 0.00% to") as refusal:
-        night(gate__max_regression=0.05, vocab__max_size=10)
-    small = nnlm.load(str(refusal.value).partition("The run is in ")[2].partition(". To")[0])
-    assert own_perplexity(small) < own_perplexity(large) / 2
-
-    # Nor does a larger one lose, though its own figure is twice as high.
-    command("rollback", night.output, small.published.id)
-    assert len(night(gate__max_regression=0.05).vocabulary) == len(large.vocabulary)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ def test_lines_hold_their_words_and_numbers_in_the_planned_size(highest):
     count = 2 * arpa.CHUNK_ROWS + 5
     words = list(draw.integers(len(tokens), size=(2, count), dtype=np.int32))
     numbers = -draw.exponential(5, (2, count)).astype(np.float32)
-    numbers[:, :4] = [0, -9.9999999, -10, -1e-9]
+    numbers[:, :7] = [0, -9.9999999, -10, -1e-9, 0.25, 1e-9, 12.5]
 
     lines = arpa.ArpaWriter(pa.array(tokens), highest).lines(ModelRows(words, *numbers))
     text = b"".join(chunk.tobytes() for chunk in lines)
