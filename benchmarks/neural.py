@@ -79,7 +79,7 @@ def ours(job: Job) -> dict[str, Any]:
 
 def perplexity(job: Job, trained: Job) -> float:
     """Over all of the job's validation text, as the baseline's is."""
-    group = join_process_group("auto")
+    group = join_process_group(TrainSettings())
     network = load_network(trained.folder).to(group.device)
     row_groups = list_row_groups(job.windows, job.shards["valid"])
     loader = Loader(

@@ -46,7 +46,7 @@ class Baseline(nn.Module):
 def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> dict[str, float]:
     """In bfloat16 where that is faster, and compiled on a GPU. The rate falls with the clock."""
     _never_return_memory()
-    group = join_process_group(job.train.device)
+    group = join_process_group(job.train)
     counts = torch.tensor(read_parquet(job.vocab)["count"].to_numpy(), dtype=torch.float64)
     plan = make_plan(job.model, job.train, vocab_size=len(counts), tokens=job.tokens)
     plan = replace(plan, batch_size=batch_size)

@@ -13,6 +13,7 @@ x-image: &image
 
 x-spark: &spark
   <<: *image
+  shm_size: 1gb # NCCL does not start in Docker's default 64 MB.
   configs:
     - source: spark-defaults
       target: /etc/spark/spark-defaults.conf

@@ -51,6 +51,8 @@ def _load_settings(
     overrides: Overrides = None,
     only: Only = None,
 ) -> "Settings":
+    if sys.platform == "win32":
+        raise NnlmError("nnlm cannot build on Windows itself. Use WSL 2, or the Docker image.")
     from nnlm.settings import Settings
 
     given = {"input.paths": paths, "output": output, "outputs": ",".join(only or ())}
@@ -77,10 +79,11 @@ def job(settings: "Settings") -> None:
     """Build everything from raw text, without Prefect."""
     from jobs.console import ConsoleWatcher
     from jobs.pipeline import Pipeline
+    from jobs.spark.cluster import started_for_yarn
     from jobs.summary import summarize
 
-    with closing(ConsoleWatcher()) as watcher:
-        outcome = Pipeline(settings, watcher).run()
+    with closing(ConsoleWatcher()) as watcher, started_for_yarn(settings.spark) as cluster:
+        outcome = Pipeline(settings, watcher).run(cluster)
     print(summarize(outcome))
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import signal
 
 from nnlm.errors import NnlmError, TransientError
 
@@ -14,12 +15,43 @@ _NO_PYTHON = re.compile(
     r"No module named '\w+'|Cannot run program \"[^\"]*python[^\"]*\"|PYTHON_VERSION_MISMATCH"
 )
 _LASTING_OS_ERRORS = ("ACCESS_DENIED", "NO_SUCH_BUCKET", "[errno 13]", "[errno 30]")
+_KNOWN_FAILURES = {
+    "SPARK-24819": (
+        TransientError,
+        "The cluster has fewer free task slots than spark.training_ranks, and all ranks must run "
+        "at once. Lower it, or add executors.",
+    ),
+    "SPARK-24942": (
+        NnlmError,
+        "Spark cannot run spark.training_ranks under dynamic allocation. Take "
+        "spark.dynamicAllocation.enabled out of spark.conf, or set spark.training_ranks=0.",
+    ),
+    r"exceeding (physical |virtual )?memory limits|OOMKilled": (
+        NnlmError,
+        "The cluster killed an executor for using more memory than it asked for. Raise "
+        "spark.executor.memoryOverhead in spark.conf, or lower spark.task_memory_mb.",
+    ),
+    # A master of another version cannot read the driver's messages, and does not answer them.
+    "All masters are unresponsive": (
+        TransientError,
+        "Spark's master does not answer. See that spark.master names it, that it is up, and that "
+        "it has the version that `nnlm check` shows. SPARK_HOME can name the cluster's own Spark.",
+    ),
+}
 
 
 def as_text(error: NnlmError) -> str:
     """The form in which a task's own message gets through Spark."""
     kind = "failure" if isinstance(error, TransientError) else "refusal"
     return f"nnlm-{kind}:{json.dumps(str(error))}"
+
+
+def describe_end(status: int) -> str:
+    """How a process ended, as the rest of a sentence about it."""
+    if status >= 0:
+        return f"ended with status {status}."
+    hint = " The system may have run out of memory." * (status == -signal.SIGKILL)
+    return f"was killed by {signal.Signals(-status).name}.{hint}"
 
 
 def full_disk(report: str) -> NnlmError | None:
@@ -47,11 +79,9 @@ def explain_failure(report: str, step: str) -> NnlmError:
             f"The executors' Python cannot run nnlm ({missing[0]}). Name one that can in "
             "PYSPARK_PYTHON, or make an archive with `nnlm pack` and set spark.environment to it."
         )
-    if "SPARK-24819" in report:
-        return TransientError(
-            "The cluster has fewer free task slots than spark.training_ranks, and all ranks must "
-            "run at once. Lower it, or add executors."
-        )
+    for sign, (kind, advice) in _KNOWN_FAILURES.items():
+        if re.search(sign, report):
+            return kind(advice)
     if "Traceback (most recent call last)" in report and (errors := _PYTHON_ERROR.findall(report)):
         context = f"A Spark task failed ({step}): "
         if errors[-1].startswith("OSError"):

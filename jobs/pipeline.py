@@ -1,7 +1,6 @@
 """One run: each planned stage is reused or built, and then the result is published."""
 
 import logging
-import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +16,6 @@ from jobs.publishing import publish_run
 from jobs.reuse import Recipe, Reuse
 from jobs.shrinkage import find_shrinkage
 from jobs.spark.cluster import Cluster
-from jobs.spark.session import is_submitted
 from jobs.stage import Cached, Stage, Work, spread
 from nnlm.settings import Settings
 from nnlm.store import layout
@@ -94,9 +92,6 @@ class Pipeline:
             if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
                 self.cluster.start()
                 self._reuse.spread = partial(spread, self.cluster)
-            if "CONTAINER_ID" in os.environ and is_submitted():
-                # YARN counts a driver that never started Spark as failed.
-                self.cluster.start().result()
             yield
 
     def run(self, cluster: Cluster | None = None) -> Outcome:

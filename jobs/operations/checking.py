@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.filesize import decimal
 
@@ -20,14 +20,22 @@ from jobs.operations.space import check_space
 from jobs.sources import corpus_sources
 from jobs.spark.cluster import Cluster
 from jobs.spark.java import check_java
+from jobs.training.barrier import rank_variables
 from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
+from nnlm.settings.corpus import TextSettings
+from nnlm.settings.models import TrainSettings
 from nnlm.store.location import UNFINISHED_PREFIX, Location
 from nnlm.store.names import unique_name
 from nnlm.store.store import Store
 
-SPARK_SECONDS = 50
+if TYPE_CHECKING:
+    from pyspark import BarrierTaskContext
+
+# For an executor's first answer, and for a trial, which may have kernels to compile.
+SPARK_SECONDS, TRIAL_SECONDS = 50, 300
+MOST_PROBES = 256
 
 
 class Finding(NamedTuple):
@@ -53,13 +61,14 @@ def check_all(settings: Settings) -> Iterator[Finding]:
         yield (writing := _try("output", partial(_write_output, output, probes)))
         trains = "train" in stages
         if trains and not settings.spark.training_ranks:
-            yield _try("devices", partial(_try_device, settings.train.device))
+            yield _try("devices", partial(_try_device, settings.train))
         if text.passed and writing.passed:
             yield _try("space", partial(check_space, settings, stages, files))
         if java.passed and writing.passed:
-            device = settings.train.device if trains and settings.spark.training_ranks else None
-            probe = partial(_probe, code_version(), probes, files[:1], device)
-            yield _try("executors", partial(_ask_executors, cluster, probe, probes))
+            probe = partial(_probe, code_version(), probes, files[:1], settings.text)
+            yield (asked := _try("executors", partial(_ask_executors, cluster, probe, probes)))
+            if asked.passed and trains and settings.spark.training_ranks:
+                yield _try("ranks", partial(_try_ranks, cluster, settings.train))
         cluster.stop()
 
 
@@ -110,51 +119,77 @@ def _write_output(output: Location, probes: Location) -> str:
     return f"{output} can be written, and {'holds earlier runs' if is_claimed else 'is new'}"
 
 
-def _try_device(setting: str) -> str:
+def _try_device(settings: TrainSettings) -> str:
     import torch
 
     from nnlm.neural.process_group import join_process_group
 
-    device = join_process_group(setting).device
-    torch.ones(8, 8, device=device).square().sum().item()  # Fails on a card that this build lacks.
+    group = join_process_group(settings)
+    # Fails on a card that this build lacks, and between ranks that cannot reach each other.
+    group.total(torch.ones(8, device=group.device).square())
     cards = [torch.cuda.get_device_name(card) for card in range(torch.cuda.device_count())]
-    used = ", ".join(cards) if device.type == "cuda" else "the CPU"
+    used = ", ".join(cards) if group.device.type == "cuda" else "the CPU"
     return f"PyTorch {torch.__version__} trains on {used}"
 
 
-def _ask_executors(cluster: Cluster, probe: Callable[[int], str], probes: Location) -> str:
-    deadline = time.monotonic() + SPARK_SECONDS
+def _within(seconds: float, complaint: str) -> Callable[..., None]:
+    """A watcher that fails once the time is up."""
+    deadline = time.monotonic() + seconds
 
-    def watch_the_time(*_: object, **__: object) -> None:
+    def watch(*_: object, **__: object) -> None:
         if time.monotonic() > deadline:
-            raise NnlmError(
-                f"No executor answered within {SPARK_SECONDS} s. See that spark.master is up, and "
-                "that its workers have cores and memory to spare."
-            )
+            raise NnlmError(complaint.format(within=f"within {seconds} s"))
 
-    starting, cluster.progress = cluster.start(), watch_the_time
-    while not starting.done():
-        watch_the_time()
+    return watch
+
+
+def _ask_executors(cluster: Cluster, probe: Callable[[int], str], probes: Location) -> str:
+    cluster.progress = watch = _within(
+        SPARK_SECONDS,
+        "No executor answered {within}. See that spark.master is up, that it has this version of "
+        "Spark, and that its workers have cores and memory to spare.",
+    )
+    while not cluster.start().done():
+        watch()
         time.sleep(0.1)
-    cluster.map(probe, [0], step="checking")  # By its end the executors have registered.
     slots = cluster.slots
-    answers = cluster.map(probe, range(slots), step="checking")
-    if len(probes.children()) != 1 + slots:
+    cluster.progress = _within(TRIAL_SECONDS, "The executors did not finish a small task {within}.")
+    answers = cluster.map(probe, range(min(slots, MOST_PROBES)), step="checking")
+    if len(probes.children()) != 1 + len(answers):
         raise NnlmError(f"What executors write to {probes.parent} does not arrive here.")
-    if (ranks := cluster.settings.training_ranks) > slots:
-        raise NnlmError(f"spark.training_ranks is {ranks}, but there are {slots} task slots.")
     return f"{slots} task slots, which read and write: {'; '.join(sorted(set(answers)))}"
 
 
 def _probe(
-    version: str, probes: Location, files: list[SourceFile], device: str | None, number: int
+    version: str, probes: Location, files: list[SourceFile], text: TextSettings, number: int
 ) -> str:
-    from nnlm.text.tokenizer import Tokenizer  # noqa: F401  It needs every compiled library.
+
+    from nnlm.text.tokenizer import Tokenizer
 
     require_version(version)
     require_visible(probes / "driver", probes.parent)
     for file in files:
         require_visible(file.location, file.location)
+    # It needs every compiled library, and a folder for its caches.
+    Tokenizer(tokenizer=text.tokenizer, simplify=text.simplify).cut(["试一试"])
     (probes / str(number)).write_bytes(b"")
-    found = f"Python {platform.python_version()} on {os.uname().nodename}"
-    return f"{found}, where {_try_device(device)}" if device else found
+    return f"Python {platform.python_version()} on {os.uname().nodename}"
+
+
+def _try_ranks(cluster: Cluster, settings: TrainSettings) -> str:
+    ranks, slots = cluster.settings.training_ranks, cluster.slots
+    if ranks > slots:
+        raise NnlmError(f"spark.training_ranks is {ranks}, but there are {slots} task slots.")
+    watch = _within(TRIAL_SECONDS, "The ranks did not meet {within}. Is a firewall between them?")
+    answers = cluster.together(partial(_try_rank, settings), ranks, step="checking", watch=watch)
+    return f"{ranks} reach each other, and {'; '.join(sorted(set(answers)))}"
+
+
+def _try_rank(settings: TrainSettings, task: "BarrierTaskContext") -> str:
+    import torch.distributed
+
+    with rank_variables(task) as variables:
+        os.environ.update(variables)  # This worker ends with the check.
+        answer = _try_device(settings)
+    torch.distributed.destroy_process_group()
+    return answer

@@ -5,6 +5,8 @@ All use RDDs, which start sooner and move large blocks faster than data frames w
 
 import logging
 import math
+import os
+import subprocess
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -14,12 +16,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from jobs.failures import explain_failure
+from jobs.failures import describe_end, explain_failure
 from jobs.spark import tasks
+from jobs.spark.home import use_its_python_library
 from jobs.spark.java import check_java
-from jobs.spark.session import is_local, is_submitted, spark_application
+from jobs.spark.session import (
+    is_dynamic,
+    is_local,
+    is_submitted,
+    slots_per_executor,
+    spark_application,
+)
 from jobs.spark.tasks import Blocks
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, TransientError
 from nnlm.process.progress import Progress, unwatched
 from nnlm.settings.spark import SparkSettings
 
@@ -31,6 +40,8 @@ Result = TypeVar("Result")
 POLL_SECONDS = 0.25
 # One worker gets through this much before a second has imported its libraries.
 LITTLE_BYTES = 16 << 20
+# Platforms that mean no limit on executors give a huge one.
+MOST_PROMISED_SLOTS = 1024
 
 logger = logging.getLogger(__name__)
 
@@ -47,12 +58,14 @@ class Cluster:
         self._threads = ThreadPoolExecutor(2, "spark")
         self._starting: Future[SparkContext] | None = None
         self._application = ExitStack()
+        self._has_answered: SparkContext | None = None
 
     def start(self) -> "Future[SparkContext]":
         """Start in the background, so that the JVM comes up beside other work."""
         if self._starting is None:
             if not is_submitted():
                 check_java()
+                use_its_python_library()
             self._starting, self._application = Future(), ExitStack()
             launch = partial(self._launch, self._starting, self._application)
             # Not in the pool, for whose threads Python would wait after Ctrl-C.
@@ -75,6 +88,7 @@ class Cluster:
         try:
             return self.start().result()
         except NnlmError:
+            self.stop()
             raise
         except Exception as error:
             self.stop()
@@ -86,22 +100,35 @@ class Cluster:
         context = self.context
         from py4j.protocol import Py4JError
 
-        from jobs.spark.internals import is_alive
+        from jobs.spark.internals import is_alive, own_jvm
 
         try:
             yield context
         except (Py4JError, ConnectionError, _JobError) as error:
             report = _report(error)
             logger.error("%s failed: %s", step, report)
-            if not is_alive(context):
-                self.stop()
-            raise explain_failure(report, step) from None
+            if is_alive(context):
+                raise explain_failure(report, step) from None
+            jvm = own_jvm()
+            self.stop()
+            raise _explain_death(jvm, step) or explain_failure(report, step) from None
 
     @property
     def slots(self) -> int:
-        """How many tasks run at once."""
+        """How many tasks run at once, or will when the cluster has grown as far as it may."""
         with self._calling_spark("counting task slots") as context:
-            return context.defaultParallelism
+            from jobs.spark.internals import registered_slots
+
+            if is_local(str(context.master)):
+                return max(1, registered_slots(context))
+            if self._has_answered is not context:
+                # Executors that start together have registered by the time that one has answered.
+                self.map(int, [0], step="waiting for executors")
+                self._has_answered = context
+            conf = dict(context.getConf().getAll())
+            most = int(conf.get("spark.dynamicAllocation.maxExecutors", 0)) * is_dynamic(conf)
+            promised = min(most * slots_per_executor(conf), MOST_PROMISED_SLOTS)
+            return max(1, registered_slots(context), promised)
 
     @property
     def task_bytes(self) -> int:
@@ -109,10 +136,10 @@ class Cluster:
 
     def partitions(self, total_bytes: float) -> int:
         """How many tasks work of this much memory needs, to fit and to keep the slots busy."""
-        to_fit = -(-int(total_bytes) // self.task_bytes)
+        to_fit, slots = -(-int(total_bytes) // self.task_bytes), self.slots
         # A task costs some 20 ms whatever it does, so small work is not spread.
-        to_share = min(self.slots, int(total_bytes) >> 25)
-        waves = -(-to_fit // self.slots) * self.slots if to_fit > 1 else 1
+        to_share = min(slots, int(total_bytes) >> 25)
+        waves = -(-to_fit // slots) * slots if to_fit > 1 else 1
         return max(min(waves, 2 * to_fit), to_share, self.settings.partitions)
 
     def share(self, value: Item) -> "Broadcast[Item]":
@@ -231,3 +258,25 @@ def _report(error: BaseException) -> str:
     with suppress(Exception):
         return str(error)
     return type(error).__name__
+
+
+def _explain_death(jvm: "subprocess.Popen[bytes] | None", step: str) -> TransientError | None:
+    """One that was alive when its application failed ends with status 0, once it is stopped."""
+    with suppress(subprocess.TimeoutExpired):
+        if jvm and (status := jvm.wait(1)):
+            return TransientError(f"Spark failed ({step}): its JVM {describe_end(status)}")
+    return None
+
+
+@contextmanager
+def started_for_yarn(settings: SparkSettings) -> Iterator[Cluster | None]:
+    """In cluster mode YARN fails a driver that has not started Spark within 100 s."""
+    if not ("CONTAINER_ID" in os.environ and is_submitted()):
+        yield None
+        return
+    cluster = Cluster(settings, Path(os.devnull))
+    try:
+        cluster.start().result()
+        yield cluster
+    finally:
+        cluster.stop()

@@ -1,5 +1,6 @@
 """All that uses PySpark's private parts. pyproject.toml caps its version for this file's sake."""
 
+import os
 import subprocess
 import threading
 from contextlib import suppress
@@ -15,9 +16,16 @@ def connect_to_submitted_jvm() -> None:
     SparkContext._ensure_initialized()
 
 
-def launch_jvm(conf: SparkConf, log: IO[bytes]) -> None:
+def launch_jvm(conf: SparkConf, variables: dict[str, str], log: IO[bytes]) -> None:
     """PySpark's own launch would let the JVM write to the terminal."""
-    gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)  # It takes no environment but ours.
+    try:
+        gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
     SparkContext._ensure_initialized(gateway=gateway)
 
 
@@ -57,3 +65,9 @@ def is_alive(context: SparkContext) -> bool:
     with suppress(Exception):
         return not context._jsc.sc().isStopped()
     return False
+
+
+def registered_slots(context: SparkContext) -> int:
+    """`defaultParallelism` counts cores, whatever a task needs of them or of GPUs."""
+    spark = context._jsc.sc()
+    return spark.maxNumConcurrentTasks(spark.resourceProfileManager().defaultResourceProfile())

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import resource
 import shlex
 import shutil
 import subprocess
@@ -10,12 +11,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from nnlm.errors import NnlmError
+from jobs.spark.home import dotted, spark_home, spark_version
+from nnlm.errors import NnlmError, TransientError
 from nnlm.store.cache import cached_file
 from nnlm.store.names import fingerprint
 
-OLDEST_JAVA = 17
-_WAY_OUT = f"Install Java {OLDEST_JAVA} or later (`make setup` does), or set JAVA_HOME to one."
+_WAY_OUT = "Install Java 17 or later (`make setup` does), or set JAVA_HOME to one."
+# Each limit, the unit in which `ulimit` gives it, and the least with which Spark is sure to start.
+_LIMITS = (
+    ("open files", "-n", resource.RLIMIT_NOFILE, 1, 1024),
+    ("virtual memory", "-v", resource.RLIMIT_AS, 1024, 8_000_000),
+    ("processes", "-u", resource.RLIMIT_NPROC, 1, 512),
+)
+# Stack frames, notices, and our own lines in the same log.
+_NOT_A_CAUSE = re.compile(r"$|\s|WARNING|SLF4J|Picked up|\d{4}-\d\d-\d\d")
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +38,36 @@ def _find_java() -> str:
 
 
 def check_java() -> str:
-    """Says which Java Spark will use."""
-    java = _find_java()
-    said = subprocess.run([java, "-version"], capture_output=True, text=True, check=False).stderr
-    version = re.search(r'version "(?:1\.)?(\d+)', said)
-    if not version or int(version[1]) < OLDEST_JAVA:
-        found = f"Java {version[1]}" if version else "not a working Java"
-        raise NnlmError(f"{java} is {found}. {_WAY_OUT}")
-    return f"Java {version[1]} at {java}"
+    """Says which Java and which Spark will run."""
+    java, spark = _find_java(), spark_version()
+    # With its default heap, a quarter of the memory, it might fail where Spark would not.
+    command = [java, "-Xmx64m", "-version"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if not (version := re.search(r'version "(?:1\.)?(\d+)', done.stderr)):
+        raise explain_failed_start(java, done.stdout + done.stderr)
+    if int(version[1]) < (17 if spark[0] >= 4 else 8):
+        raise NnlmError(
+            f"{java} is Java {version[1]}, too old for Spark {dotted(spark)}. {_WAY_OUT}"
+        )
+    return f"Java {version[1]} at {java}, Spark {dotted(spark)} in {spark_home()}"
+
+
+def explain_failed_start(subject: str, output: str) -> NnlmError:
+    """One that ends without a word was probably killed, and may start the next time."""
+    said = " ".join([line for line in output.splitlines() if not _NOT_A_CAUSE.match(line)][:3])
+    message = f"{subject} did not start." + f" It said: {said[:400]}" * bool(said)
+    return (NnlmError if said or _low_limits() else TransientError)(message + _low_limits())
+
+
+def _low_limits() -> str:
+    advice = ""
+    for name, option, kind, unit, enough in _LIMITS:
+        soft, hard = resource.getrlimit(kind)
+        limit = hard if kind == resource.RLIMIT_NOFILE else soft  # Java raises that one itself.
+        if 0 <= limit < enough * unit:
+            advice += f"\nThe limit on {name} (ulimit {option}) is {limit // unit}. "
+            advice += f"Raise it to {enough} or more."
+    return advice
 
 
 def class_archive_options(rehearse: Callable[[str], None]) -> str:
@@ -64,9 +95,7 @@ def class_archive_options(rehearse: Callable[[str], None]) -> str:
 
 def _installation() -> str:
     """Java ignores an archive that another Java made, or one made from other jars."""
-    import pyspark
-
-    spark = os.environ.get("SPARK_HOME") or pyspark.__path__[0]
-    places = [Path(place).resolve() for place in (_find_java(), spark)]
+    places = [Path(place).resolve() for place in (_find_java(), spark_home())]
     class_path = {k: v for k, v in os.environ.items() if k.endswith(("_CONF_DIR", "_CLASSPATH"))}
-    return fingerprint([[(str(place), place.stat().st_mtime_ns) for place in places], class_path])
+    dated = [(str(place), place.stat().st_mtime_ns) for place in places]
+    return fingerprint([dated, class_path, _low_limits()])  # Under those, none can be made.

@@ -1,16 +1,20 @@
 """Starting Spark: on loopback unless told otherwise, with its output in the run's log."""
 
+import logging
 import os
 import re
+import shlex
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jobs.spark.java import class_archive_options
+from jobs.spark.java import class_archive_options, explain_failed_start
 from nnlm.errors import NnlmError
+from nnlm.process.cores import usable_cores
 from nnlm.settings.spark import SparkSettings
 from nnlm.store.connections import ADDRESS_VARIABLES
 from nnlm.store.location import Location
@@ -45,13 +49,14 @@ CLUSTER_DEFAULTS = {
     "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "3s",
 }
 LOOPBACK_DEFAULTS = {"spark.driver.host": "127.0.0.1", "spark.driver.bindAddress": "127.0.0.1"}
-LOCAL_DEFAULTS = {
-    "spark.python.unix.domain.socket.enabled": "true",
-    "spark.python.unix.domain.socket.dir": "/tmp",  # A socket's path may not be long.
-    "spark.driver.memory": f"{768 + 128 * (os.cpu_count() or 1)}m",
-}
+DYNAMIC_KEY = "spark.dynamicAllocation.enabled"
 JAVA_OPTIONS_KEY = "spark.driver.defaultJavaOptions"
+LONGEST_SOCKET_FOLDER = 60
+# Beside its task's data, a Python worker holds copies on their way in and out, and its libraries.
+PYTHON_MEMORY_FACTOR, PYTHON_LIBRARIES_MB = 2.5, 512
 LOCAL_JAVA_OPTIONS = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1"
+
+logger = logging.getLogger(__name__)
 
 
 def is_submitted() -> bool:
@@ -87,15 +92,53 @@ def spark_application(settings: SparkSettings, log: Path) -> Iterator["SparkCont
     python = sys.executable if is_local(master) else _executors_python(settings, conf)
     with ExitStack() as stack:
         if not is_submitted():
-            if is_local(master) and not conf.contains(JAVA_OPTIONS_KEY):
-                archive = class_archive_options(_rehearse)
-                conf.set(JAVA_OPTIONS_KEY, f"{LOCAL_JAVA_OPTIONS} {archive}")
-            with log.open("ab") as sink:
-                internals.launch_jvm(conf, sink)
-            stack.callback(internals.end_jvm)
+            stack.enter_context(_own_jvm(conf, log))
+        if not is_local(master):
+            # Only the JVM has read spark-defaults.conf.
+            given = dict(SparkConf().getAll()) | dict(conf.getAll())
+            for key, value in executor_settings(settings, given).items():
+                conf.set(key, value)
         context = internals.start_context(conf, python)
         stack.callback(internals.stop_context, context)
         yield context
+
+
+@contextmanager
+def _own_jvm(conf: "SparkConf", log: Path) -> Iterator[None]:
+    """Its temporary files lie in folders that we remove, since a killed JVM cannot."""
+    from pyspark.errors import PySparkRuntimeError
+
+    from jobs.spark import internals
+
+    if is_local(str(conf.get("spark.master"))) and not conf.contains(JAVA_OPTIONS_KEY):
+        conf.set(JAVA_OPTIONS_KEY, f"{LOCAL_JAVA_OPTIONS} {class_archive_options(_rehearse)}")
+    with ExitStack() as stack:
+        roots = os.environ.get("SPARK_LOCAL_DIRS") or conf.get("spark.local.dir") or ""
+        folders = [stack.enter_context(_temporary_folder(root)) for root in roots.split(",")]
+        temporary = shlex.quote(f"-Djava.io.tmpdir={folders[0]}")
+        variables = {"SPARK_SUBMIT_OPTS": f"{temporary} {os.environ.get('SPARK_SUBMIT_OPTS', '')}"}
+        if roots:
+            variables["SPARK_LOCAL_DIRS"] = ",".join(folders)
+        if is_local(str(conf.get("spark.master"))):
+            sockets = (
+                folders[0] if len(os.fsencode(folders[0])) <= LONGEST_SOCKET_FOLDER else "/tmp"
+            )
+            conf.setIfMissing("spark.python.unix.domain.socket.dir", sockets)
+        with log.open("a+b") as sink:
+            start = sink.tell()
+            try:
+                internals.launch_jvm(conf, variables, sink)
+            except PySparkRuntimeError:
+                sink.seek(start)
+                raise explain_failed_start("Spark", sink.read().decode(errors="replace")) from None
+        stack.callback(internals.end_jvm)
+        yield
+
+
+def _temporary_folder(root: str) -> "tempfile.TemporaryDirectory[str]":
+    if root:
+        os.makedirs(root, exist_ok=True)
+    return tempfile.TemporaryDirectory("", "nnlm-spark-", root or None, ignore_cleanup_errors=True)
 
 
 def _rehearse(java_options: str) -> None:
@@ -114,11 +157,39 @@ def _rehearse(java_options: str) -> None:
 def _defaults(master: str) -> dict[str, str]:
     defaults = DEFAULTS | (LOOPBACK_DEFAULTS if _ON_THIS_MACHINE.fullmatch(master) else {})
     if is_local(master):
-        return defaults | LOCAL_DEFAULTS
+        return defaults | {
+            "spark.python.unix.domain.socket.enabled": "true",
+            "spark.driver.memory": f"{768 + 128 * usable_cores()}m",
+        }
     # Keys stay here: executors have their own, and Spark's settings travel in the clear.
     address = {name: os.environ[name] for name in ADDRESS_VARIABLES if name in os.environ}
     passed = {f"spark.executorEnv.{name}": value for name, value in address.items()}
     return defaults | CLUSTER_DEFAULTS | passed
+
+
+def executor_settings(settings: SparkSettings, given: dict[str, str]) -> dict[str, str]:
+    """What a cluster's own settings, `given`, need changed for our work."""
+    changes = {}
+    if not {"spark.executor.memoryOverhead", "spark.executor.pyspark.memory"} & given.keys():
+        # YARN and Kubernetes kill an executor whose Python workers outgrow this allowance.
+        worker = PYTHON_MEMORY_FACTOR * settings.task_memory_mb + PYTHON_LIBRARIES_MB
+        changes["spark.executor.memoryOverhead"] = f"{int(worker * slots_per_executor(given))}m"
+    if settings.training_ranks and is_dynamic(given) and DYNAMIC_KEY not in settings.conf:
+        instances = given.get("spark.executor.instances", str(max(2, settings.training_ranks)))
+        logger.info("Barrier tasks rule out dynamic allocation: asking for %s executors", instances)
+        changes |= {DYNAMIC_KEY: "false", "spark.executor.instances": instances}
+    return changes
+
+
+def is_dynamic(conf: dict[str, str]) -> bool:
+    return conf.get(DYNAMIC_KEY, "").lower() == "true"
+
+
+def slots_per_executor(conf: dict[str, str]) -> int:
+    cores, per_task = (
+        float(conf.get(f"spark.{key}", 1)) for key in ("executor.cores", "task.cpus")
+    )
+    return max(1, int(cores // per_task))
 
 
 def _executors_python(settings: SparkSettings, conf: "SparkConf") -> str:

@@ -9,7 +9,8 @@ import queue
 import socket
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,7 +35,7 @@ def run_on_executors(job: Job, job_file: Location, cluster: Cluster) -> Facts:
     news = _News(job.scratch / f"news-{job.folder.name}.json")
     job.post(job_file)
     cluster.together(
-        partial(_run_rank, job_file, news.file),
+        partial(_run_rank, job_file, news.file, job.train.stall_minutes),
         cluster.settings.training_ranks,
         step="training",
         watch=partial(news.read, cluster.progress),
@@ -79,7 +80,9 @@ class _News(logging.Handler):
                 progress(*figures)
 
 
-def _run_rank(job_file: Location, news_file: Location, task: "BarrierTaskContext") -> None:
+def _run_rank(
+    job_file: Location, news_file: Location, stall_minutes: float, task: "BarrierTaskContext"
+) -> None:
     rank, news = task.partitionId(), _News(news_file)
     rank_log = logging.getLogger(follow.__module__)
     events: Events = queue.SimpleQueue()
@@ -87,14 +90,22 @@ def _run_rank(job_file: Location, news_file: Location, task: "BarrierTaskContext
         rank_log.setLevel(logging.INFO)
         rank_log.addHandler(news)
     try:
-        with tempfile.TemporaryDirectory() as folder:
-            variables = _place(task) | _meeting(task, Path(folder, "rendezvous"))
-            # The rank ends with this task, which Spark kills when any other rank fails.
-            with supervised(f"Training rank {rank}", (rank_command(job_file), variables), events):
-                follow(events, 1, news.progress if rank == 0 else unwatched)
-            task.barrier()
+        # The rank ends with this task, which Spark kills when any other rank fails.
+        with (
+            rank_variables(task) as variables,
+            supervised(f"Training rank {rank}", (rank_command(job_file), variables), events),
+        ):
+            follow(events, 1, news.progress if rank == 0 else unwatched, stall_minutes)
     finally:
         rank_log.removeHandler(news)
+
+
+@contextmanager
+def rank_variables(task: "BarrierTaskContext") -> Iterator[dict[str, str]]:
+    """The environment with which this task's rank joins the others. All leave together."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield _place(task) | _meeting(task, Path(folder, "rendezvous"))
+        task.barrier()
 
 
 def _hosts(task: "BarrierTaskContext") -> list[str]:
@@ -104,17 +115,10 @@ def _hosts(task: "BarrierTaskContext") -> list[str]:
 def _place(task: "BarrierTaskContext") -> dict[str, str]:
     """This rank's place among the others, in torchrun's variables."""
     rank, hosts = task.partitionId(), _hosts(task)
-    neighbours = [other for other, host in enumerate(hosts) if host == hosts[rank]]
     variables = {"RANK": str(rank), "WORLD_SIZE": str(len(hosts))}
     if gpus := task.resources().get("gpu"):  # Spark has dealt the cards out.
-        own = {
-            "CUDA_VISIBLE_DEVICES": gpus.addresses[0],
-            "LOCAL_RANK": "0",
-            "LOCAL_WORLD_SIZE": "1",
-        }
-        return variables | own
-    local = {"LOCAL_RANK": str(neighbours.index(rank)), "LOCAL_WORLD_SIZE": str(len(neighbours))}
-    return variables | local
+        return variables | {"CUDA_VISIBLE_DEVICES": gpus.addresses[0], "LOCAL_RANK": "0"}
+    return variables | {"LOCAL_RANK": str(hosts[:rank].count(hosts[rank]))}
 
 
 def _meeting(task: "BarrierTaskContext", file: Path) -> dict[str, str]:

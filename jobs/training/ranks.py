@@ -6,7 +6,6 @@ import logging
 import os
 import queue
 import shlex
-import signal
 import socket
 import subprocess
 import sys
@@ -17,8 +16,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from jobs.failures import describe_end
 from nnlm.errors import NnlmError, TransientError
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
+from nnlm.process.cores import usable_cores
 from nnlm.process.progress import Progress
 from nnlm.store.location import Location
 from nnlm.store.record import Facts
@@ -26,6 +27,8 @@ from nnlm.store.record import Facts
 log = logging.getLogger(__name__)
 
 RANK_MODULE = "nnlm.neural.rank"
+# The first machine joins only at this stage, and torchrun would wait for it 15 minutes.
+PATIENT_NODE = "--rdzv-conf=timeout=604800"
 # -P keeps the working folder off the module path, where a user's package could shadow ours.
 PYTHON = (sys.executable, "-P")
 # A small corpus has small batches, which leave one more process or thread too little to do.
@@ -33,6 +36,7 @@ TOKENS_PER_CPU_RANK = 4_000_000
 TOKENS_PER_THREAD = 100_000
 MOST_CPU_RANKS = 4
 MOST_THREADS = 16
+_RESUMES = "The next run resumes from the last checkpoint."
 
 Events = queue.SimpleQueue[dict[str, Any]]
 Launch = tuple[list[str], dict[str, str]]
@@ -50,7 +54,7 @@ def run_ranks(job: Job, job_file: Location, progress: Progress) -> Facts:
             launches = _local_launches(job, job_file, meeting)
         for name, launch in launches.items():
             stack.enter_context(supervised(name, launch, events))
-        follow(events, len(launches), progress)
+        follow(events, len(launches), progress, job.train.stall_minutes)
     return job.outcome.read_json()
 
 
@@ -60,7 +64,8 @@ def rank_command(job_file: Location) -> list[str]:
 
 def _torchrun_launch(job: Job, job_file: Location) -> Launch:
     entry = ["-m", RANK_MODULE, str(job_file)]
-    log.info("On each other machine, run: torchrun [its arguments] %s", shlex.join(entry))
+    others = shlex.join([PATIENT_NODE, *entry])
+    log.info("On each other machine, run: torchrun [its arguments] %s", others)
     command = [*PYTHON, "-m", "torch.distributed.run", *job.train.torchrun, *entry, "--supervised"]
     return command, {"PYTHONSAFEPATH": "1"}
 
@@ -68,12 +73,12 @@ def _torchrun_launch(job: Job, job_file: Location) -> Launch:
 def _local_launches(job: Job, job_file: Location, meeting: Path) -> dict[str, Launch]:
     command = rank_command(job_file)
     size = job.train.processes or _default_processes(job)
-    threads = min(_cores() // size, MOST_THREADS, job.tokens // TOKENS_PER_THREAD)
+    threads = min(usable_cores() // size, MOST_THREADS, job.tokens // TOKENS_PER_THREAD)
     # On a busy machine, threads that spin for long keep the one they wait for off its core.
     shared = {"OMP_NUM_THREADS": str(max(1, threads)), "GOMP_SPINCOUNT": "3000"}
     if size == 1:
         return {"Training rank 0": (command, shared)}
-    shared |= loopback_meeting(meeting) | {"WORLD_SIZE": str(size), "LOCAL_WORLD_SIZE": str(size)}
+    shared |= loopback_meeting(meeting) | {"WORLD_SIZE": str(size)}
     return {
         f"Training rank {rank}": (command, shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)})
         for rank in range(size)
@@ -93,11 +98,7 @@ def loopback_meeting(file: Path) -> dict[str, str]:
 def _default_processes(job: Job) -> int:
     if job.train.device != "cpu" and (gpus := _gpu_count()):
         return gpus
-    return max(1, min(_cores(), MOST_CPU_RANKS, job.tokens // TOKENS_PER_CPU_RANK))
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, min(usable_cores(), MOST_CPU_RANKS, job.tokens // TOKENS_PER_CPU_RANK))
 
 
 def _gpu_count() -> int:
@@ -144,18 +145,23 @@ def _listen(name: str, process: subprocess.Popen[bytes], events: Events) -> None
             events.put({"log": f"{name}: {last_words}"})
     code = process.wait()
     if code < 0:
-        hint = " The system may have run out of memory." if code == -signal.SIGKILL else ""
-        message = f"{name} was killed by {signal.Signals(-code).name}.{hint}"
-        events.put({"failure": message, "killed": True})
+        events.put({"failure": f"{name} {describe_end(code)}", "killed": True})
     elif code:
         events.put({"failure": f"{name} ended with status {code}: {last_words}"})
     else:
         events.put({"ended": name})
 
 
-def follow(events: Events, running: int, progress: Progress) -> None:
+def follow(events: Events, running: int, progress: Progress, stall_minutes: float) -> None:
     while running:
-        match events.get():
+        try:
+            event = events.get(timeout=stall_minutes * 60)
+        except queue.Empty:
+            raise TransientError(
+                f"Training made no progress for {stall_minutes:g} minutes. {_RESUMES} If the "
+                "machine or the store is only slow, raise train.stall_minutes."
+            ) from None
+        match event:
             case {"progress": figures}:
                 progress(*figures)
             case {"log": message}:
@@ -167,7 +173,7 @@ def follow(events: Events, running: int, progress: Progress) -> None:
             case {"failure": message, **rest}:
                 log.error("%s\n%s", message, rest.get("trace", ""))
                 cause = message if rest.get("killed") else _kill_behind(events) or message
-                raise TransientError(f"{cause} The next run resumes from the last checkpoint.")
+                raise TransientError(f"{cause} {_RESUMES}")
 
 
 def _kill_behind(events: Events) -> str | None:

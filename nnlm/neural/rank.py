@@ -30,7 +30,7 @@ def run_rank(job_file: Location, progress: Progress = unwatched) -> None:
 
     keep_freed_memory()
     job = Job.model_validate_json(job_file.read_bytes())
-    train(job, join_process_group(job.train.device), progress)
+    train(job, join_process_group(job.train), progress)
 
 
 def keep_freed_memory() -> None:
@@ -57,10 +57,14 @@ def _die_with_parent() -> None:
 
 def _run_supervised(job_file: Location) -> int:
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    progress: Progress = unwatched
-    if os.environ.get("LOCAL_RANK", "0") == "0":
+    speaks = os.environ.get("LOCAL_RANK", "0") == "0"
+    if speaks:
         logging.basicConfig(format="%(message)s", handlers=[_LogToParent()])
-        progress = lambda step, done, total, unit: _tell(progress=[step, done, total, unit])  # noqa: E731
+
+    def progress(step: str, done: float, total: float, unit: str) -> None:
+        event = {"progress": [step, done, total, unit]} if speaks else {"alive": True}
+        _tell(**event)
+
     try:
         run_rank(job_file, progress)
     except NnlmError as error:

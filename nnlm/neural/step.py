@@ -48,9 +48,10 @@ class Stepper:
         }
         self._model: nn.Module = network
         if group.backend:
-            self._model = nn.parallel.DistributedDataParallel(
-                network, broadcast_buffers=False, gradient_as_bucket_view=True
-            )
+            model = nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True)
+            # It would send the tables at every step. The argument's name differs between versions.
+            model.broadcast_buffers = False
+            self._model = model
         self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
         self._steps = 0
 

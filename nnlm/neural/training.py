@@ -38,7 +38,7 @@ FEWEST_VALIDATION_TOKENS = 10_000
 
 
 def train(job: Job, group: ProcessGroup, progress: Progress = unwatched) -> None:
-    """Every rank calls this. When it returns on any of them, the model and the outcome exist."""
+    """Every rank calls this. The first writes the model, for which the others need not wait."""
     vocab = read_parquet(job.vocab, ["token", "count"])
     plan = make_plan(_model_settings(job), job.train, vocab_size=len(vocab), tokens=job.tokens)
     log.info("Training on %d tokens, %d x %s: %s", job.tokens, group.size, group.device, plan)
@@ -47,7 +47,6 @@ def train(job: Job, group: ProcessGroup, progress: Progress = unwatched) -> None
     if group.is_first:
         _write_model(trainer, vocab)
         job.outcome.write_json(_facts(trainer))
-    group.total(torch.zeros(1))
 
 
 def _model_settings(job: Job) -> ModelSettings:
@@ -74,7 +73,7 @@ class Trainer:
     ) -> None:
         self.job, self.plan, self.group = job, plan, group
         self.network = network.to(group.device)
-        bfloat16 = job.train.precision == "auto" and has_fast_bfloat16(group.device)
+        bfloat16 = job.train.precision == "auto" and group.all(has_fast_bfloat16(group.device))
         self.stepper = Stepper(network, plan, counts, group, bfloat16=bfloat16)
         self.loader = self._loader("train", plan.sequence_length, plan.sequences_per_batch)
         self.validation = self._validation_batches()

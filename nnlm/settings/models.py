@@ -16,6 +16,7 @@ NOT_IN_RECIPE = (
     "train.torchrun",
     "train.warm_start",
     "train.checkpoint_minutes",
+    "train.stall_minutes",
 )
 
 
@@ -132,3 +133,5 @@ class TrainSettings(Section):
     """An earlier output or run whose weights training starts from, matching words by token."""
     checkpoint_minutes: float = Field(default=5.0, ge=0)
     """The time between checkpoints, from which a stopped run resumes."""
+    stall_minutes: float = Field(default=30.0, gt=0)
+    """Training fails if it makes no progress for this long, in starting and saving too."""

@@ -8,10 +8,12 @@ import psutil
 import pytest
 import torch
 
+from jobs.training import ranks as launching
 from jobs.training.ranks import RANK_MODULE, run_ranks
 from nnlm.errors import NnlmError, TransientError
 from nnlm.ids.special import BOS
 from nnlm.neural.job import RENDEZVOUS_VARIABLE
+from nnlm.neural.process_group import common_backend
 from nnlm.neural.state import read_checkpoint
 from nnlm.process.progress import unwatched
 from tests.nnlm.neural.toy import toy_job, toy_stream, weights_of
@@ -51,9 +53,11 @@ def assert_same_model(job, other):
 
 
 @pytest.mark.parametrize("ranks", [2, 3])
-def test_any_number_of_ranks_gives_the_same_model(tmp_path, alone, ranks):
+def test_any_number_of_ranks_gives_the_same_model(tmp_path, alone, ranks, caplog):
+    caplog.set_level("INFO")
     job = toy_job(tmp_path, TEXT, VALID, processes=ranks, **STEADY)
     assert run(job)["ranks"] == ranks
+    assert "Epoch 2" in caplog.text and "Warning" not in caplog.text
     assert_same_model(job, alone)
 
 
@@ -82,6 +86,57 @@ def test_killed_on_two_ranks_and_resumed_on_three(tmp_path, alone):
     assert_same_model(job, alone)
 
 
+UNEQUAL_RANK = """
+import os, sys, time
+from pathlib import Path
+import psutil
+from nnlm.neural import rank, training
+
+is_first, noted = os.environ["RANK"] == "0", Path(sys.argv[1] + ".pid")
+training.has_fast_bfloat16 = lambda device: is_first
+save = training.save_network
+
+def save_after_the_other_has_left(*arguments):
+    while psutil.pid_exists(int(noted.read_text())):
+        time.sleep(0.05)
+    save(*arguments)
+
+training.save_network = save_after_the_other_has_left
+if not is_first:
+    noted.write_text(str(os.getpid()))
+rank.main()
+"""
+
+
+def test_unequal_ranks_agree_on_a_precision_and_none_waits_for_the_saving(
+    tmp_path, alone, monkeypatch
+):
+    command = [sys.executable, "-c", UNEQUAL_RANK]
+    monkeypatch.setattr(launching, "rank_command", lambda job: [*command, str(job), "--supervised"])
+    job = toy_job(tmp_path, TEXT, VALID, processes=2, precision="auto", stall_minutes=2, **STEADY)
+    assert run(job)["precision"] == "float32"
+    assert_same_model(job, alone)
+
+
+@pytest.mark.parametrize(
+    ("cards", "backend"),
+    [("ab", "nccl"), ("a", "nccl"), ("aba", "gloo"), (["a", None], "gloo"), ([None], "gloo")],
+)
+def test_nccl_is_chosen_only_if_each_rank_has_a_card_of_its_own(cards, backend):
+    assert common_backend(cards) == backend
+
+
+def test_a_stalled_rank_fails_the_run_and_is_ended(tmp_path):
+    def freeze(*_):
+        for rank in ranks_below(psutil.Process()):
+            rank.suspend()
+
+    job = toy_job(tmp_path, TEXT, epochs=100_000, processes=1, stall_minutes=0.1)
+    with pytest.raises(TransientError, match=r"no progress for 0.1 minutes.*train.stall_minutes"):
+        run(job, freeze)
+    assert not ranks_below(psutil.Process())
+
+
 def test_a_failing_rank_gives_its_own_error(tmp_path):
     job = toy_job(tmp_path, TEXT, processes=2, epochs=1)
     job.folder.write_bytes(b"a file, where the first rank wants a folder")
@@ -97,6 +152,8 @@ def test_divergence_is_not_worth_a_retry(tmp_path):
 
 PARENT = """
 import sys
+from jobs.training import ranks as launching
+from nnlm.neural.process_group import common_backend
 from jobs.training.ranks import run_ranks
 from nnlm.neural.job import Job
 job = Job.model_validate_json(sys.argv[1])

@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from benchmarks.faults import MARK, marked_processes, survivors
 from tests.references import as_text, zipf_sentences
@@ -52,6 +53,14 @@ def program(name):
     path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(BIN)]))
     assert path, f"{name} is missing. `make test` installs what the tests need."
     return path
+
+
+def own_namespaces(*kinds):
+    """The start of a command that is root in them. No installing helps where that is forbidden."""
+    command = [program("unshare"), "--map-root-user", *kinds]
+    if subprocess.run([*command, "true"], check=False).returncode:
+        pytest.skip("this machine lets this user make no namespaces")
+    return command
 
 
 def free_ports(count):

@@ -7,6 +7,7 @@ import pytest
 
 import nnlm
 from benchmarks.faults import table_digests
+from jobs.spark.session import DYNAMIC_KEY
 from nnlm.store.location import Location
 from tests.operations.compose import PASSWORD
 from tests.operations.conftest import S3_KEYS
@@ -99,11 +100,18 @@ def test_a_packed_environment_serves_workers_that_lack_the_project(stack, corpus
     assert table_digests(nnlm.load(tmp_path / "out")) == table_digests(build(corpus, "vocab"))
 
 
-def test_barrier_training_fails_with_a_rank_and_then_succeeds(stack, corpus, build, tmp_path):
+def test_barrier_training_fails_with_a_rank_and_then_succeeds(
+    stack, corpus, build, tmp_path, monkeypatch
+):
     output = tmp_path / "out"
     build(corpus, "windows", out=output, text__tokenizer="whitespace", model__context=4)
     published = (output / "latest").resolve()
     arguments = [corpus, "-o", output, "--only=train", TOKENIZED, "--set=spark.training_ranks=2"]
+    # As managed clusters have it. Spark refuses barrier tasks then.
+    managed = shutil.copytree(stack.env["SPARK_CONF_DIR"], tmp_path / "conf")
+    with (managed / "spark-defaults.conf").open("a") as defaults:
+        defaults.write(f"{DYNAMIC_KEY} true\n")
+    monkeypatch.setitem(stack.env, "SPARK_CONF_DIR", managed)
     with on_cluster(stack, "job", *arguments, *ENDLESS_TRAINING) as job:
         job.wait_for(lambda: is_training(output))
         ranks = on_workers(stack, RANK)
@@ -119,6 +127,18 @@ def test_barrier_training_fails_with_a_rank_and_then_succeeds(stack, corpus, bui
     run = nnlm.load(output)
     perplexity = run.score_file(corpus, model="nnlm")["perplexity"]
     assert perplexity < len(run.vocabulary) / 2
+
+
+def test_check_counts_the_slots_and_tries_the_ranks_together(stack, corpus, tmp_path):
+    arguments = [corpus, "-o", tmp_path / "out", TOKENIZED, "--set=spark.training_ranks=2"]
+    with on_cluster(stack, "check", *arguments) as check:
+        said = check.finish()
+    assert "2 task slots" in said and "2 reach each other, and PyTorch" in said
+    dynamic = {DYNAMIC_KEY: "true", "spark.dynamicAllocation.maxExecutors": 3}
+    arguments += [f"--set=spark.conf.{key}={value}" for key, value in dynamic.items()]
+    with on_cluster(stack, "check", *arguments) as check:
+        said = check.finish(1)
+    assert "3 task slots" in said and "under dynamic allocation" in said
 
 
 def test_the_compose_services_run_the_flow_on_the_cluster_behind_a_password(stack, corpus):

@@ -1,7 +1,6 @@
 """Kills at random moments, failing tasks, a lost JVM and a full disk."""
 
 import shlex
-import subprocess
 
 import pytest
 from pyspark import TaskContext
@@ -11,7 +10,7 @@ from benchmarks.faults import kill_and_resume, moments, table_digests
 from jobs.spark import tasks
 from jobs.spark.internals import own_jvm
 from nnlm.errors import TransientError
-from tests.operations.processes import TOKENIZED, Started, program, write_corpus
+from tests.operations.processes import TOKENIZED, Started, own_namespaces, write_corpus
 
 OUTPUTS = "arpa,cooccur,termdoc"
 
@@ -59,9 +58,7 @@ def test_a_lost_jvm_may_pass_and_the_next_try_has_a_new_one(cluster):
 
 
 def test_a_full_disk_gives_one_message_and_loses_nothing(build, tmp_path):
-    own_mounts = [program("unshare"), "--map-root-user", "--mount"]
-    if subprocess.run([*own_mounts, "true"], check=False).returncode:
-        pytest.skip("this user may not mount a small disk")
+    own_mounts = own_namespaces("--mount")
     corpus, earlier = write_corpus(tmp_path / "text.txt"), tmp_path / "earlier"
     first = build(corpus, "vocab", out=earlier, text__tokenizer="whitespace")
     size = sum(file.lstat().st_blocks * 512 for file in earlier.rglob("*")) + 300_000
