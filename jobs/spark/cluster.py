@@ -182,14 +182,15 @@ class Cluster:
         """
         with self._calling_spark(step) as context:
             senders = self._checked(context.parallelize(list(enumerate(items)), max(len(items), 1)))
-            sent = senders.flatMap(partial(tasks.scatter_blocks, scatter))
+            sent = senders.flatMap(partial(tasks.scatter_blocks, scatter, partitions))
             blocks = self._checked(sent.partitionBy(partitions, int))
-            total = len(items) + partitions
+            sources, total = len(items), len(items) + partitions
             if then:
-                sent = blocks.mapPartitionsWithIndex(partial(tasks.relay_blocks, gather))
+                relay = partial(tasks.relay_blocks, gather, sources, then[0])
+                sent, sources = blocks.mapPartitionsWithIndex(relay), partitions
                 partitions, gather = then
                 blocks, total = self._checked(sent.partitionBy(partitions, int)), total + partitions
-            results = blocks.mapPartitionsWithIndex(partial(tasks.gather_blocks, gather))
+            results = blocks.mapPartitionsWithIndex(partial(tasks.gather_blocks, gather, sources))
             return self._collect_counting(results, step, total)
 
     def together(

@@ -6,13 +6,16 @@ from functools import partial
 from typing import Any
 
 from jobs.failures import as_text
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, TransientError
 from nnlm.process.garbage import freeze_new_modules
 
 Blocks = Iterable[tuple[int, bytes]]
 """Each block with its destination."""
-Rows = Iterable[tuple[int, tuple[int, int, bytes]]]
-"""The same, with the number of the sender and the block's turn there."""
+Rows = Iterable[tuple[int, tuple[int, int, bytes | None]]]
+"""The same, with the number of the sender and the block's turn among those for that destination.
+
+A sender's last turn for every destination has None for a block.
+"""
 
 
 @contextmanager
@@ -36,25 +39,46 @@ def call(function: Callable[[Any], Any], item: Any) -> Any:
         return function(item)
 
 
-def scatter_blocks(scatter: Callable[[Any], Blocks], numbered_item: tuple[int, Any]) -> Rows:
+def scatter_blocks(
+    scatter: Callable[[Any], Blocks], destinations: int, numbered_item: tuple[int, Any]
+) -> Rows:
     number, item = numbered_item
+    turns = [0] * destinations
     with as_task():
-        for turn, (destination, block) in enumerate(scatter(item)):
-            yield int(destination), (number, turn, block)
+        for destination, block in scatter(item):
+            yield int(destination), (number, turns[destination], block)
+            turns[destination] += 1
+    yield from ((destination, (number, turn, None)) for destination, turn in enumerate(turns))
 
 
 def gather_blocks(
-    gather: Callable[[int, list[bytes]], Any], destination: int, rows: Rows
+    gather: Callable[[int, list[bytes]], Any], senders: int, destination: int, rows: Rows
 ) -> list[Any]:
-    return [call(partial(gather, destination), _in_order(rows))]
+    return [call(partial(gather, destination), _in_order(rows, senders))]
 
 
-def relay_blocks(relay: Callable[[int, list[bytes]], Blocks], destination: int, rows: Rows) -> Rows:
-    return scatter_blocks(partial(relay, destination), (destination, _in_order(rows)))
+def relay_blocks(
+    relay: Callable[[int, list[bytes]], Blocks],
+    senders: int,
+    destinations: int,
+    destination: int,
+    rows: Rows,
+) -> Rows:
+    blocks = _in_order(rows, senders)
+    return scatter_blocks(partial(relay, destination), destinations, (destination, blocks))
 
 
-def _in_order(rows: Rows) -> list[bytes]:
-    return [block for _, (_, _, block) in sorted(rows, key=lambda row: row[1][:2])]
+def _in_order(rows: Rows, senders: int) -> list[bytes]:
+    """PySpark takes input that breaks off, as when an executor is lost, for input that has ended.
+
+    The task would then write a part of its result, perhaps over the whole one of its retry.
+    """
+    sent = sorted((row for _, row in rows), key=lambda row: row[:2])
+    counts = [turn for _, turn, block in sent if block is None]
+    blocks = [block for _, _, block in sent if block is not None]
+    if len(counts) != senders or sum(counts) != len(blocks):
+        raise RuntimeError(as_text(TransientError("A task's share of a shuffle broke off.")))
+    return blocks
 
 
 def call_together(function: Callable[[Any], Any], _: Iterable[Any]) -> list[Any]:

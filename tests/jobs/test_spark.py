@@ -1,6 +1,7 @@
 """Starting Spark from its archive of classes, and how work is spread over tasks."""
 
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import psutil
 import pytest
 
 import nnlm
+from jobs.spark import tasks
 from jobs.spark.cluster import LITTLE_BYTES
 from jobs.spark.internals import own_jvm
 from jobs.spark.java import class_archive_options
@@ -47,13 +49,28 @@ def test_a_java_that_makes_no_archive_is_asked_once(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("total_bytes", "tasks"), [(LITTLE_BYTES - 1, [0, 0, 0]), (LITTLE_BYTES, [0, 1, 2])]
+    ("total_bytes", "numbers"), [(LITTLE_BYTES - 1, [0, 0, 0]), (LITTLE_BYTES, [0, 1, 2])]
 )
-def test_little_work_is_one_task(cluster, total_bytes, tasks):
+def test_little_work_is_one_task(cluster, total_bytes, numbers):
     def with_task(item):
         from pyspark import TaskContext
 
         return item, TaskContext.get().partitionId()
 
     results = cluster.map(with_task, [*"abc"], step="telling", total_bytes=total_bytes)
-    assert results == list(zip("abc", tasks, strict=True))
+    assert results == list(zip("abc", numbers, strict=True))
+
+
+def test_a_task_whose_input_broke_off_does_no_work():
+    def scatter(name):
+        return [(0, name + b"1"), (1, b"for another"), (0, name + b"2")] if name else []
+
+    sent = [tasks.scatter_blocks(scatter, 2, each) for each in enumerate([b"a", b"", b"c"])]
+    rows = [row for some in sent for row in some if row[0] == 0]
+    random.Random(0).shuffle(rows)
+    whole = tasks.gather_blocks(lambda _, blocks: blocks, 3, 0, rows)
+    assert whole == [[b"a1", b"a2", b"c1", b"c2"]]
+    for lost in range(len(rows)):
+        for arrived in (rows[:lost], rows[:lost] + rows[lost + 1 :]):
+            with pytest.raises(RuntimeError, match="broke off"):
+                tasks.gather_blocks(lambda *_: pytest.fail("it went to work"), 3, 0, arrived)
