@@ -30,14 +30,29 @@ def ui():
 def bucket(cluster, tmp_path_factory):
     """The URI of a bucket on SeaweedFS. Its address and keys are in the environment."""
     folder = tmp_path_factory.mktemp("s3")
+    ports = free_ports(8)
+    address = f"http://127.0.0.1:{ports[0]}"
+    with ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        for name, value in (S3_KEYS | {"AWS_ENDPOINT_URL": address, "AWS_REGION": "test"}).items():
+            patch.setenv(name, value)
+            patch.setitem(cluster.context.environment, name, value)  # Its JVM may be older.
+        command = s3_server(folder, "127.0.0.1", ports)
+        server = stack.enter_context(Started(*command, cwd=folder))
+        server.wait_for(lambda: makes_bucket(address))
+        server.assert_listens_on_loopback_only()
+        yield "s3://corpora"
+
+
+def s3_server(folder, ip, ports):
+    """The command that serves S3 on the first of eight ports."""
     key, secret = S3_KEYS.values()
     user = {"name": "test", "credentials": [{"accessKey": key, "secretKey": secret}]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user | {"actions": ["Admin"]}]}))
-    services = ("master", "volume", "filer", "s3")
+    services = ("s3", "master", "volume", "filer")
     names = [f"{service}.port{kind}" for service in services for kind in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    options = ports | {
-        "ip": "127.0.0.1",
+    options = dict(zip(names, ports, strict=True)) | {
+        "ip": ip,
         "dir": folder,
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 256,
@@ -50,20 +65,10 @@ def bucket(cluster, tmp_path_factory):
         "s3.localSocket": folder / "s3.sock",
         "filer.localSocket": folder / "filer.sock",
     }
-    address = f"http://127.0.0.1:{ports['s3.port']}"
-    with ExitStack() as stack:
-        patch = stack.enter_context(pytest.MonkeyPatch.context())
-        for name, value in (S3_KEYS | {"AWS_ENDPOINT_URL": address, "AWS_REGION": "test"}).items():
-            patch.setenv(name, value)
-            patch.setitem(cluster.context.environment, name, value)  # Its JVM may be older.
-        arguments = [f"-{name}={value}" for name, value in options.items()]
-        server = stack.enter_context(Started(program("weed"), "server", *arguments, cwd=folder))
-        server.wait_for(lambda: _makes_bucket(address))
-        server.assert_listens_on_loopback_only()
-        yield "s3://corpora"
+    return [program("weed"), "server", *(f"-{name}={value}" for name, value in options.items())]
 
 
-def _makes_bucket(address):
+def makes_bucket(address):
     store = pyarrow.fs.S3FileSystem(
         endpoint_override=address, region="test", allow_bucket_creation=True
     )
