@@ -1,13 +1,16 @@
 """Raw text to `vocab` in every format, what cleaning adds to segmenting, and nightly growth.
 
 python -m benchmarks.input formats CORPUS [--only NAME...]
+python -m benchmarks.input reading CORPUS [--only NAME...]
 python -m benchmarks.input cleaning CORPUS...
 python -m benchmarks.input growth CORPUS
 """
 
 import argparse
 import csv
+import html
 import json
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -25,10 +28,14 @@ from benchmarks.harness import Measurement, measure, nnlm_job
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import Pipeline
 from jobs.spark.cluster import Cluster
+from nnlm.corpus.serial import SerialReader
 from nnlm.settings import Settings
 from nnlm.settings.spark import SparkSettings
 
 SMALL_FILES, NIGHTLY_FILES, REPEATS = 20_000, 100, 5
+LINES_PER_PAGE = 10
+WIKI_BLOCK = '<doc id="{0}" url="https://example.com/?curid={0}">\n{1}\n</doc>\n'
+SOGOU_BLOCK = "<doc>\n<url>http://example.com/{0}</url>\n<content>{1}</content>\n</doc>\n"
 
 
 def write_text(lines: list[str], file: Path, encoding: str = "utf-8") -> None:
@@ -64,6 +71,32 @@ def write_zstd(lines: list[str], file: Path) -> None:
     file.write_bytes(pa.compress("".join(lines).encode(), "zstd", asbytes=True))
 
 
+def write_dump(lines: list[str], file: Path, block: str) -> None:
+    blocks = (block.format(number, html.escape(line.strip())) for number, line in enumerate(lines))
+    write_text(list(blocks), file)
+
+
+def write_pages(lines: list[str], folder: Path) -> None:
+    """A few articles on each, between a menu and a script."""
+    menu = "".join(
+        f'<li class="item"><a href="/{n}"><img src="{n}.png"></a></li>' for n in range(300)
+    )
+    start = f'<!DOCTYPE html><meta charset="utf-8"><style>p {{ margin: 0 }}</style><ul>{menu}</ul>'
+    folder.mkdir()
+    for number in range(0, len(lines), LINES_PER_PAGE):
+        body = "".join(
+            f"<div><p>{html.escape(line)}</p></div>"
+            for line in lines[number : number + LINES_PER_PAGE]
+        )
+        write_text([start, body, "<script>var a = 1;</script>"], folder / f"{number:07}.html")
+
+
+def write_archive(lines: list[str], file: Path, kind: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(lines, Path(folder, "text"), NIGHTLY_FILES)
+        shutil.move(shutil.make_archive(f"{folder}/all", kind, f"{folder}/text"), file)
+
+
 def write_files(lines: list[str], folder: Path, count: int, encoding: str = "utf-8") -> None:
     folder.mkdir()
     for number in range(count):
@@ -84,6 +117,11 @@ WRITERS: dict[str, Callable[[list[str], Path], None]] = {
     "text.zst": write_zstd,
     "text.bz2": partial(write_compressed, command="bzip2"),
     "text.xz": partial(write_compressed, command="xz -0"),
+    "wiki-dump": partial(write_dump, block=WIKI_BLOCK),
+    "sogou-dump": partial(write_dump, block=SOGOU_BLOCK),
+    "pages": write_pages,
+    "files.zip": partial(write_archive, kind="zip"),
+    "files.tar.gz": partial(write_archive, kind="gztar"),
     "small-files": partial(write_files, count=SMALL_FILES),
     "small-gbk-files": partial(write_files, count=SMALL_FILES, encoding="gb18030"),
 }
@@ -117,6 +155,19 @@ def formats(forms: list[Path], rounds: int) -> None:
         alone = f"{measure([tool, '--test', form]).wall:.1f}" if tool else ""
         figures = f"{took.wall:.1f} | {took.wall / plain.wall:.2f} | {took.largest_mb:.0f}"
         print(f"| {form.name} | {figures} | {alone} |")
+
+
+def reading(forms: list[Path]) -> None:
+    """From files to records on one core, without tokenizing. The best of several runs."""
+    for form in forms:
+        seconds = []
+        for _ in range(REPEATS):
+            start, reader = time.perf_counter(), SerialReader(Settings().by_key())
+            files = reader.files(str(form))
+            records = sum(len(batch.texts) for file in files for batch in reader.read(file))
+            seconds.append(time.perf_counter() - start)
+        megabytes = sum(file.size for file in files) / 1e6
+        print(f"{form.name}: {records:,} records, {megabytes / min(seconds):.0f} stored MB/s")
 
 
 def cleaning(corpus: Path) -> None:
@@ -157,7 +208,7 @@ def growth(corpus: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("benchmark", choices=["formats", "cleaning", "growth"])
+    parser.add_argument("benchmark", choices=["formats", "reading", "cleaning", "growth"])
     parser.add_argument("corpora", nargs="+", type=Path, help="text, with a document on each line")
     parser.add_argument("--only", nargs="+", choices=list(WRITERS), default=list(WRITERS))
     parser.add_argument("--keep", type=Path, help="a folder that keeps one corpus's saved forms")
@@ -165,9 +216,11 @@ def main() -> None:
     arguments = parser.parse_args()
     for corpus in arguments.corpora:
         with tempfile.TemporaryDirectory() as folder:
-            if arguments.benchmark == "formats":
+            if arguments.benchmark in ("formats", "reading"):
                 forms = saved_forms(corpus, arguments.only, arguments.keep or Path(folder))
-                formats(forms, arguments.rounds)
+                reading(forms) if arguments.benchmark == "reading" else formats(
+                    forms, arguments.rounds
+                )
             elif arguments.benchmark == "growth":
                 growth(corpus, Path(folder))
             else:
