@@ -5,6 +5,7 @@ import re
 import stat
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from nnlm.corpus.splits import BLOCK_BYTES, InputSplit, Member, random_access, r
 from nnlm.errors import NnlmError
 from nnlm.store.encodings import UTF8, detect_encoding
 
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, NotImplementedError, UnicodeDecodeError)
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 
 Members = Iterator[tuple[str, int, IO[bytes] | None]]
@@ -45,7 +47,7 @@ def files_in(split: InputSplit, skipped: dict[str, str], depth: int = 1) -> Iter
                 yield from files_in(member, skipped, depth + 1)
             else:
                 skipped[file.source] = reason or "a link or a special file"
-    except (UnreadableFile, tarfile.TarError, zipfile.BadZipFile, NotImplementedError) as error:
+    except (UnreadableFile, tarfile.TarError, *ZIP_FAULTS) as error:
         raise _damaged(archive.source, error) from None
 
 
@@ -67,20 +69,22 @@ def open_zip(stream: IO[bytes], expansion: Expansion) -> zipfile.ZipFile:
     if starts_well and not zipfile.is_zipfile(stream):
         raise EOFError  # The list of members stands at the end.
     archive = zipfile.ZipFile(stream)
+    if any(info.header_offset < 0 for info in archive.infolist()):
+        raise zipfile.BadZipFile("its list of members is damaged")
+    if any(info.flag_bits & _ENCRYPTED for info in archive.infolist()):
+        raise zipfile.BadZipFile("it needs a password")
     expansion.add(sum(info.file_size for info in archive.infolist()))
     return archive
 
 
 def _zip_members(split: InputSplit, expansion: Expansion) -> Members:
     with random_access(split) as stream, open_zip(stream, expansion) as archive:
-        infos = [info for info in archive.infolist() if not info.is_dir()]
+        infos = [info for info in archive.infolist() if not info.filename.endswith(("/", "\\"))]
         # Windows stores names in the system's own encoding, and does not say which.
         raw = {i: i.filename.encode("cp437") for i in infos if not i.flag_bits & _UTF8_NAME}
         encoding = detect_encoding(b"\n".join(raw.values()))[0] or UTF8
         names = {info: name.decode(encoding, "replace") for info, name in raw.items()}
         for info in sorted(infos, key=lambda info: names.get(info, info.filename)):
-            if info.flag_bits & _ENCRYPTED:
-                raise _damaged(split.file.source, "it needs a password")
             is_link = stat.S_ISLNK(info.external_attr >> 16)
             yield (
                 names.get(info, info.filename),

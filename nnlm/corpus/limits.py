@@ -9,6 +9,8 @@ MAX_RECORD_BYTES = 64 << 20
 MAX_EXPANDED_BYTES = 256 << 20
 MAX_EXPANSION = 200
 MAX_ARCHIVE_DEPTH, MAX_HTML_DEPTH, MAX_SHEET_CELLS = 3, 5000, 50_000_000
+# What a file whose records cannot be counted weighs in the error budget.
+UNREADABLE_BYTES_PER_RECORD = 1024
 
 
 def check_record_size(size: int, source: str) -> None:

@@ -19,10 +19,11 @@ _BLOCKS = (
     "|figcaption|figure|footer|form|h1|h2|h3|h4|h5|h6|header|hr|html|legend|li|main|nav|ol|p|pre"
     "|section|summary|table|tbody|td|tfoot|th|thead|tr|ul"
 )
-# Not <s>, which opens a sentence in tokenized text.
+# With those that wikis leave behind, but not <s>, which opens a sentence in tokenized text.
 _INLINE = (
     "a|abbr|audio|b|big|cite|code|del|em|embed|font|i|iframe|img|input|ins|kbd|label|link|mark|meta"
     "|o:p|q|ruby|samp|script|small|source|span|strike|strong|style|sub|sup|time|tt|u|video|wbr"
+    "|ref|nowiki|poem|templatestyles|onlyinclude|includeonly|noinclude"
 )
 TAG_NAMES = f"{_BLOCKS}|{_INLINE}"
 _UNSEEN = (
@@ -53,10 +54,12 @@ PAGE = re.compile(
     r"\s*+(?:(?:<\?[^>]*+>|<!--.*?-->)\s*+)*+<(?:!doctype\s+html|html|head|body|meta|sami)\b[\s>]",
     re.I | re.S,
 )
-_NESTING = re.compile(r"<(/?)([a-zA-Z][a-zA-Z0-9]*+)")
-# These need no end tag.
+# Read as HTML, such a tag would swallow the rest of the page.
+_EMPTY_IN_XHTML = re.compile(r"<(?:script|style|title|iframe|textarea)\b[^<>]*+(?<=/)>")
+_NESTING = re.compile(r"<(/?)(?!(?:path|circle|rect|line|use|stop)\b[^<>]*/>)([a-zA-Z]\w*+)")
+# These need no end tag, and nor do the shapes of a drawing above.
 _CLOSED_BY_NEXT = re.compile(
-    "area|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|r[pt]|source|t[dhr]|wbr|path|sync",
+    "area|br|col|dd|dt|embed|hr|img|input|li|link|meta|option|p|param|source|t[dhr]|wbr",
     re.I,
 )
 # Scripts without spaces between their words.
@@ -108,7 +111,7 @@ def visible_text(page: str, source: str) -> str:
     from selectolax.lexbor import LexborHTMLParser
 
     _check_depth(page, source)
-    tree = LexborHTMLParser(page)
+    tree = LexborHTMLParser(_EMPTY_IN_XHTML.sub("", page))
     for node in reversed(tree.css(_UNSEEN)):
         if node.tag not in ("html", "body"):  # A script shows these once it has run.
             node.decompose()

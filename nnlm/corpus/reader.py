@@ -10,12 +10,11 @@ from typing import Any
 from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.formats import FORMATS, TEXT_LAYOUTS, Format
+from nnlm.corpus.limits import UNREADABLE_BYTES_PER_RECORD
 from nnlm.corpus.markup import remove_markup
 from nnlm.corpus.records import CORRUPT, TRUNCATED, Reading, Records, Reject, UnreadableFile
 from nnlm.corpus.splits import InputSplit, raw_blocks
 from nnlm.store.encodings import UTF8, has_ascii_newlines
-
-UNREADABLE_BYTES_PER_RECORD = 1024
 
 
 def split_file(file: SourceFile, reading: Reading, split_bytes: int) -> list[InputSplit]:

@@ -85,14 +85,11 @@ def _by_content(source: str, rows: list[Row], wanted: Sequence[str | int]) -> Ta
     cells, fields, header = [row.cells for row in rows], list(map(str, wanted)), None
     width = usual_width(cells)
     for at, row in enumerate(rows[:TITLE_LINES]):
-        if (
-            len(row.cells) == width
-            and all(row.cells[1:2])
-            and is_header(row.cells, cells[at + 1 :])
-        ):
+        if len(row.cells) != width or not all(row.cells[1:2]):
+            continue
+        if is_header(row.cells, cells[at + 1 :]):
             before, header = row.last_line, row.cells
-            break
-        if len(row.cells) == width and is_key(row.cells[0]):
+        if header or not is_key(row.cells[-1]) or is_key(row.cells[0]):  # Else `Exported,2024`.
             break
     columns = [number - 1 for number in wanted if isinstance(number, int)]
     if not columns and not header and fields == ["text"]:

@@ -12,7 +12,7 @@ from nnlm.arrays.spans import even_groups, offsets_of
 from nnlm.corpus.content import Content
 from nnlm.corpus.fields import MESSAGE_FIELDS
 from nnlm.corpus.files import SourceFile
-from nnlm.corpus.limits import check_expansion, check_record_size
+from nnlm.corpus.limits import UNREADABLE_BYTES_PER_RECORD, check_expansion, check_record_size
 from nnlm.corpus.records import (
     MISSING_FIELD,
     NOT_A_STRING,
@@ -70,12 +70,17 @@ def read_arrow(content: Content, reading: Reading) -> Iterator[Records]:
             stream.seek(0)
             reader = pa.ipc.open_file(stream) if is_file else pa.ipc.open_stream(stream)
             batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
-            rows = content.split.file.size >> 10
-            yield from _records(
-                batches, *_text_leaves(reader.schema, reading.field_names, rows), content
-            )
-        except _FAULTS as error:
+            rows = content.split.file.size // UNREADABLE_BYTES_PER_RECORD
+            leaves, fields = _text_leaves(reader.schema, reading.field_names, rows)
+            yield from _records(map(_validated, batches), leaves, fields, content)
+        except (*_FAULTS, MemoryError) as error:  # A damaged length is allocated unread.
             raise corrupt(error, "Arrow") from None
+
+
+def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Arrow takes a file's offsets on trust."""
+    batch.validate(full=True)
+    return batch
 
 
 def _leaves(

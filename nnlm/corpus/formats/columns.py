@@ -28,11 +28,12 @@ _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)\S+(?: ,(?= ))?")
 _FIRST_KEY = re.compile(
     r"^\s*+((?a:(?=[A-Za-z_.:#/+-]*+\d)[\w.:#/+-]++))(?:[,;](?!\d{3}\b)|\s|$)\s*"
 )
-_FIRST_NAME = re.compile(r"^(\w{1,12}+)(?:[,;](?=\S)| (?=\S{8,}+\s*$))")
+_FIRST_NAME = re.compile(r"^(\w{1,12}+)(?:[,;](?=\S)| (?=\S{5,}+\s*$))")
 _LAST_NUMBER = re.compile(r"[,; ](?<!\d.)(-?\d)\s*+$")
 _ID = re.compile(
     r"(?=\D*\d)(?!\d{4}[-/.]\d\d?[-/.]\d\d?$)[A-Za-z0-9][\w.:#/-]{2,}[A-Za-z0-9]", re.ASCII
 )
+_DIRECTIVE = re.compile(r"#\s*[a-z]+\s")  # Code lines up its constants with tabs.
 _QUOTED = re.compile(r'\s*".*"\s*')
 _CLASS_NUMBER = re.compile(r"[-+]?\d{1,2}")
 _WHOLE_LINES = {"input.columns=all": "the whole line"}
@@ -59,8 +60,9 @@ def _layout(content: Content, reading: Reading) -> _Layout | None:
         return None
     if sum("__label__" in line for line in lines) >= MOST_ROWS * len(lines):
         return _Layout("without its __label__ words", lambda line: _FASTTEXT_LABEL.sub("", line))
+    stripped = [line.strip() for line in lines if not _DIRECTIVE.match(line)]
     for delimiter in DELIMITERS:
-        if sum(delimiter in line.strip() for line in lines) >= MOST_ROWS * len(lines):
+        if sum(delimiter in line for line in stripped) >= MOST_ROWS * len(lines):
             return _delimited(content, reading, delimiter)
     return _beside_key(content, reading)
 
@@ -127,13 +129,13 @@ def _beside_key(content: Content, reading: Reading) -> _Layout | None:
     for pattern, column in ((_FIRST_KEY, 2), (_FIRST_NAME, 2), (_LAST_NUMBER, 1)):
         found = list(takewhile(bool, map(pattern.search, lines)))
         keys = [each[1] for each in found if each and len(each[0]) < len(each.string)]
-        if len(found) < len(lines) or len(keys) < max(FEWEST_ROWS, MOST_ROWS * len(lines)):
+        if len(found) < len(lines) or len(keys) < max(2, MOST_ROWS * len(lines)):
             continue
         layout = _Layout(f"column {column} of 2", partial(pattern.sub, ""))
         if not isinstance(reading.columns, str):
             if list(reading.columns) == [column]:
                 return layout
-        elif len(set(keys)) > 0.6 * len(keys):
+        elif len(set(keys)) > 0.6 * len(keys) or len(keys) < FEWEST_ROWS:
             if pattern is _FIRST_KEY and _are_ids(keys):
                 return layout
         elif set(keys) <= {"-1", "0", "1", "+1"} or _are_classes(keys, lines[0]):

@@ -14,7 +14,7 @@ from nnlm.corpus.records import MISSING_FIELD, Reading, Records, Reject, missing
 
 _START = re.compile(r"\s*+(?:<(?!doc[\s>])[^<>]*+>\s*+){,3}<doc[\s>]", re.IGNORECASE)
 _OPENING_LINE = re.compile(rb"\n[ \t]*+<(?i:doc)[\s>]")
-_OPENING_TAG = re.compile(r"""<(?i:doc)(?:>|\s(?:[^\n]{,2000}?["']\s*>|[^<>]*+>))""")
+_OPENING_TAG = re.compile(r"""<(?i:doc)(?:>|\s(?:[^\n<]*?["']\s*>|[^<>]*+>))""")
 _CLOSING_TAG = re.compile(r"</(?i:doc)>")
 _TITLE = re.compile(r'\stitle="(.*?)"(?=\s*>|\s+\w+=)')
 _HAS_ELEMENTS = re.compile(
@@ -41,9 +41,9 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
             line, counted = line + block.count("\n", counted, tag.start()), tag.start()
             body, *after = _CLOSING_TAG.split(block[tag.end() : end], 1)
             if not _HAS_ELEMENTS.match(body):
-                picker.add_text(line, _with_title(tag[0], body.strip()))
+                picker.add_text(line, _with_title(tag[0], _unescaped(body.strip())))
             elif texts := [text for name, text in _elements(body) if _is_wanted(name, wanted)]:
-                picker.add_text(line, "\n".join(texts).replace(_SOGOU_LINE_BREAK, "\n"))
+                picker.add_text(line, _unescaped("\n".join(texts)))
             else:
                 detail = missing_field(wanted, [name for name, _ in _elements(body)])
                 picker.rejects.append(Reject(line, MISSING_FIELD, detail))
@@ -55,6 +55,11 @@ def _add_stray(picker: FieldPicker, line: int, text: str) -> None:
     """Text outside any block, as where a dump was cut into files by size."""
     if not _ONLY_TAGS.fullmatch(text):
         picker.add_text(line, _CLOSING_TAG.sub("", text))
+
+
+def _unescaped(text: str) -> str:
+    """The dump escapes the tags in its text, which are then markup like any other."""
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace(_SOGOU_LINE_BREAK, "\n")
 
 
 def _with_title(tag: str, body: str) -> str:

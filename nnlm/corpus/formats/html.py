@@ -8,13 +8,17 @@ from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.markup import PAGE, visible_text
 from nnlm.corpus.records import Reading, Records, ambiguous
 
+# Part of a page, whose first element goes on over several lines.
+_FRAGMENT = re.compile(
+    r"\s*+<(?:div|article|section|main|table|[uo]l|style|script)\b[^<>]*+>\s*\n", re.I
+)
 _DAMAGE = re.compile("[\ud800-\udfff]")
 _MARK = "\U0010fffd"  # For private use. It takes the damage through the parser.
 
 
 def is_page(content: Content, reading: Reading) -> bool:
     text = content.head.text
-    if PAGE.match(text):
+    if PAGE.match(text) or (_FRAGMENT.match(text) and "</" in text):
         return True
     if text.startswith("<?xml"):
         readings = {

@@ -26,7 +26,7 @@ def _dialect(head: Head) -> str | None:
     first = head.rows[0].strip() if head.rows else ""
     if first.startswith("WEBVTT"):
         return "WebVTT"
-    if first.lower() in ("[script info]", "[events]"):
+    if any(row.strip().lower() in ("[script info]", "[events]") for row in head.rows[:3]):
         return "SubStation"
     if any(map(_TIMING.match, head.rows[:3])):
         return "SubRip"
@@ -61,10 +61,16 @@ def _dialogue_reader() -> Callable[[str], str | None]:
             commas = fields.count(",")
         if kind != "Dialogue":
             return None
-        event = SSAEvent(text=fields.split(",", commas)[-1])
+        event = SSAEvent(text=_balanced(fields.split(",", commas)[-1]))
         return None if event.is_drawing else event.plaintext
 
     return text_of
+
+
+def _balanced(text: str) -> str:
+    """Without braces that never close, from each of which pysubs2 would search to the end."""
+    end = text.rfind("}") + 1
+    return text[:end] + text[end:].replace("{", "")
 
 
 def _cues(content: Content) -> Iterator[Records]:
@@ -81,6 +87,7 @@ def _cues(content: Content) -> Iterator[Records]:
         raise UnreadableFile(CORRUPT, "it has no cue of SubRip, WebVTT, SubStation or LRC")
     picker, shown = FieldPicker(content.source), ""
     for number, event in enumerate(events, 1):
+        event.text = _balanced(event.text)
         lines = _STYLE.sub("", event.plaintext).strip().split("\n")
         picker.add_text(number, "\n".join(lines[scrolls and lines[0].strip() == shown :]))
         shown = lines[-1].strip() or shown

@@ -39,8 +39,10 @@ def _tag_sign(head: Head) -> str | None:
     """Nearly every word has a tag, and most tags are known: so not `1/2`, `and/or` or a path."""
     sample = " ".join(row[:200] for row in head.rows[:50] or [head.text])
     words = sample.split()
+    if len(words) < max(FEWEST_WORDS, 2 * len(head.rows[:50])):
+        return None
     for sign, pattern in _TAGS.items():
-        if sample.count(sign) >= 0.75 * len(words) >= max(FEWEST_WORDS, 1.5 * len(head.rows[:50])):
+        if sample.count(sign) >= 0.75 * len(words):
             tags = pattern.findall(sample)
             known = sum(bool(_KNOWN_TAG.fullmatch(tag)) for tag in tags)
             if len(tags) >= 0.75 * len(words) and known >= 0.7 * len(tags) and len(set(tags)) > 2:
@@ -51,9 +53,17 @@ def _tag_sign(head: Head) -> str | None:
 def read(content: Content, reading: Reading) -> Iterator[Records]:
     sign = _tag_sign(content.head) or max(_TAGS, key=content.head.text.count)
     content.detail, tag = f"word{sign}tag", _TAGS[sign]
-    return picked_lines(
-        content, lambda line: tag.sub("", _PHRASE_OPENER.sub("", _LINE_ID.sub("", line)))
-    )
+
+    def untagged(line: str) -> str:
+        return tag.sub("", _PHRASE_OPENER.sub("", _LINE_ID.sub("", line)))
+
+    if _are_characters(untagged(" ".join(content.head.rows[:50])).split()):
+        return picked_lines(content, lambda line: "".join(untagged(line).split()))
+    return picked_lines(content, untagged)
+
+
+def _are_characters(words: list[str]) -> bool:
+    return sum(len(word) <= 1 for word in words) >= 0.9 * len(words) > 0
 
 
 def is_conll(content: Content, reading: Reading) -> bool:
@@ -100,7 +110,7 @@ def _is_numbered(rows: list[list[str]]) -> bool:
 def read_conll(content: Content, reading: Reading) -> Iterator[Records]:
     rows = [_cells(row) for row in content.head.rows if not _is_comment(row)]
     is_numbered = _is_numbered(rows)
-    by_character = sum(len(row[:2][-is_numbered]) <= 1 for row in rows) >= 0.9 * len(rows)
+    by_character = _are_characters([row[:2][-is_numbered] for row in rows])
     content.detail = f"a {'character' if by_character else 'word'} on each line"
     picker, space = FieldPicker(content.source), "" if by_character else " "
     for line, block, last_line in content.record_blocks(_BLANK_LINE):

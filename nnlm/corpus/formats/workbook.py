@@ -1,8 +1,6 @@
 """Excel workbooks: a record for each row, numbered on through the sheets that hold text."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
@@ -10,7 +8,7 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nnlm.corpus.archives import open_zip
+from nnlm.corpus.archives import ZIP_FAULTS, open_zip
 from nnlm.corpus.content import Content
 from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.limits import MAX_SHEET_CELLS
@@ -33,7 +31,7 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
             shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
             names = [s.name for s in book.sheets_metadata if (s.typ, s.visible) == shown]
             tables = _tables(book, names, content.source, reading)
-        except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        except (CalamineError, *ZIP_FAULTS) as error:
             raise corrupt(error, "xlsx") from None
     picker, last_line = FieldPicker(content.source), 0
     for sheet, table in tables.values():

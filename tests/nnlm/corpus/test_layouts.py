@@ -4,6 +4,7 @@ import json
 import random
 import re
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import openpyxl
@@ -14,7 +15,7 @@ import pytest
 
 import nnlm
 from nnlm.corpus import splits
-from nnlm.corpus.records import UnreadableFile
+from nnlm.corpus.records import NotText, UnreadableFile
 from nnlm.errors import NnlmError
 from tests.nnlm.corpus.samples import as_json_lines, as_text, lines_of, read, save
 
@@ -100,6 +101,12 @@ SAME_TEXT = {
         "<TEXT>\n<P>\n{text}\n</P>\n</TEXT>\n</DOC>"
     ),
     "wiki_00": each('<doc id="{n}" url="?curid={n}" title="{text}">\n{text}\n\n</doc>'),
+    "escaped": each(
+        '<doc id="{n}">\n&lt;a href="x"&gt;{text}&lt;/a&gt;&lt;ref name="a" /&gt;\n</doc>'
+    ),
+    "characters.txt": as_text(
+        " ".join(f"{c}/{('O', 'B-LOC', 'I-LOC')[ord(c) % 3]}" for c in line) for line in LINES
+    ),
     "objects.txt": as_json_lines(LINES),
     "array.jsonl": json.dumps([{"text": line} for line in LINES], indent=1),
     "one-line.jsonl": json.dumps([{"text": line} for line in LINES]),
@@ -289,6 +296,21 @@ def test_a_page_gives_what_a_browser_shows(tmp_path):
     assert read(save(tmp_path / "a.jsonl", as_json_lines([page]))).texts == [shown]
 
 
+@pytest.mark.parametrize(
+    "start", ['<div class="a">\n', '<?xml version="1.0"?><html><script src="a"/>']
+)
+def test_fragments_and_xhtml(tmp_path, start):
+    page = start + '<script>\nvar a;\n</script>\n<p>第一\n段<a\n href="x">。</a></p>'
+    assert read(save(tmp_path / "a.txt", page)).texts == ["第一段。"]
+
+
+def test_a_short_row_of_a_table_is_not_its_header(tmp_path):
+    file = save(
+        tmp_path / "a.csv", "ham,Go until the end of the road\nspam,Free entry\nham,Ok\nham,See you"
+    )
+    assert read(file).lines == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("tags", ["<div>", "<div></x>", "<table><td>", "<ul><li>"])
 def test_deep_nesting_is_refused(tmp_path, tags):
     with pytest.raises(NnlmError, match="over 5,000 deep"):
@@ -382,3 +404,15 @@ def test_a_sheet_that_spans_billions_of_cells_is_refused(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(NnlmError, match="spans over"):
         read(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("file", sorted(CASES.glob("*/*.*")), ids=lambda file: file.name)
+def test_arbitrary_damage_gives_valid_text_or_a_refusal(tmp_path, file):
+    draw = random.Random(file.name)
+    for _ in range(300 if file.suffix in (".zip", ".xlsx", ".arrow") else 30):
+        data = bytearray(file.read_bytes())
+        for _ in range(draw.choice([1, 2, 10])):
+            data[draw.randrange(len(data))] = draw.choice([draw.randrange(256), *b'\n\t "<\xff'])
+        with suppress(NnlmError, UnreadableFile, NotText, EOFError):
+            texts, lines, _ = read(save(tmp_path / file.name, bytes(data)))
+            assert len(texts) == len(lines)
