@@ -11,6 +11,7 @@ from nnlm.store.results import Layout, Tokenized, Vocab
 
 SHOWN = 5
 SAMPLED_FILES, SAMPLED_KINDS, SAMPLED_MEMBERS = 5, 12, 20
+SAMPLED_SMALL_FILES, SMALL_BYTES = 50, 1 << 20
 
 
 def describe_corpus(stages: Builds) -> Iterator[str]:
@@ -51,10 +52,11 @@ def preview(settings: Settings, files: list[SourceFile]) -> str:
     from nnlm.corpus.serial import BATCH_BYTES, SerialReader
 
     kinds = {file.extension: file for file in reversed(files)}
-    spread = files[:: -(-len(files) // SAMPLED_FILES)]
-    sample = dict.fromkeys([*spread, *islice(kinds.values(), SAMPLED_KINDS)])
+    small = [file for file in files if file.size < SMALL_BYTES]
+    sample = {*_across(files, SAMPLED_FILES), *_across(small, SAMPLED_SMALL_FILES)}
+    sample.update(islice(kinds.values(), SAMPLED_KINDS))
     reader, records = SerialReader(settings.by_key()), 0
-    for file in sample:
+    for file in filter(sample.__contains__, files):
         size = 0
         for batch in islice(reader.read(file), SAMPLED_MEMBERS):
             records, size = records + len(batch.texts), size + batch.texts.nbytes
@@ -65,6 +67,10 @@ def preview(settings: Settings, files: list[SourceFile]) -> str:
         raise NnlmError(f"There is no text in {files[0].source}.")
     described = "\n".join(map(_describe_layout, layouts))
     return f"read {records:,} records from {len(sample)} of them. {described}"
+
+
+def _across(files: list[SourceFile], count: int) -> list[SourceFile]:
+    return files[:: -(-len(files) // count) or 1]
 
 
 def _describe_layout(layout: Layout) -> str:

@@ -66,7 +66,7 @@ class SerialReader:
         return {"dropped": dict(self.tally.dropped), "rejected_examples": examples}
 
     def _read_split(self, split: InputSplit) -> Iterator[Batch]:
-        source, held = split.file.source, list[Records]()
+        source, held, has_given = split.file.source, list[Records](), False
         try:
             for records in self.tally.watch(split, read_split(split, self._reading)):
                 self.tally.kept += len(records.texts)
@@ -75,11 +75,15 @@ class SerialReader:
                 held.append(records)
                 if sum(each.texts.nbytes for each in held) >= BATCH_BYTES:
                     yield _joined(held, source)
-                    held = []
+                    held, has_given = [], True
         except NotText:
             self.tally.skipped[source] = "not text"
-        except UnreadableFile as error:  # The caller cannot take back what it was given.
-            raise NnlmError(f"Cannot read {describe_reject(source, error.reject)}.") from None
+        except UnreadableFile as error:
+            if has_given:  # The caller cannot take that back.
+                raise NnlmError(f"Cannot read {describe_reject(source, error.reject)}.") from None
+            self.tally.kept -= sum(len(records.texts) for records in held)
+            self._set_aside(source, error.reject)
+            return
         if held:
             yield _joined(held, source)
 

@@ -120,7 +120,7 @@ def test_a_damaged_archive_fails(tmp_path):
     packed[-6] ^= 1
     stored = as_zip({"a.txt": b"some text"}, zipfile.ZIP_STORED).replace(b"some", b"same")
     for name, data in {"a.tar": tar, "a.tgz": packed, "a.zip": stored, "b.zip": b"<html>"}.items():
-        with pytest.raises(NnlmError, match=f"Cannot read .*{name}"):
+        with pytest.raises(NnlmError, match=f"{name}.*(damaged|valid|not a zip)"):
             read_all(save(tmp_path / name, bytes(data)))
 
 
@@ -148,3 +148,11 @@ def test_a_stream_is_read_as_a_file_is():
     stream = io.BytesIO("一\r\n\r\n<b>二</b>".encode("utf-16"))
     (batch,) = SerialReader(Settings().by_key()).read_stream(stream, "-")
     assert (batch.texts.to_pylist(), batch.lines.tolist()) == (["一\n", "\n", "二\n"], [1, 2, 3])
+
+
+def test_an_unreadable_file_counts_against_the_budget_as_in_a_run(tmp_path):
+    save(tmp_path / "a.txt", as_text(LINES))
+    save(tmp_path / "sizes.csv", "name,size\na,1\n")
+    assert list(read_all(tmp_path)[0]) == ["a.txt"]
+    with pytest.raises(NnlmError, match=r"sizes\.csv.*missing field"):
+        read_all(tmp_path, error_budget=0.0)
