@@ -21,6 +21,9 @@ import psutil
 
 import nnlm
 from benchmarks.harness import NNLM
+from nnlm.store.location import UNFINISHED_PREFIX, Location
+from nnlm.store.record import RECORD_NAME, Record
+from nnlm.store.verifying import verify
 
 TABLES = ("documents", "vocab", "ngrams", "ngram_lm", "cooccur", "termdoc")
 MARK = "NNLM_FAULT_MARK"
@@ -102,15 +105,31 @@ def kill_and_resume(
     expected = table_digests(clean)
     if _whole_tables(output) not in (expected, table_digests(nnlm.load(earlier))):
         faults.append("latest is neither the earlier run nor the new one")
+    faults += [f"`nnlm clean` left {name}" for name in _left_by_cleaning(output)]
     resumed = subprocess.run([NNLM, "job", *arguments], capture_output=True, text=True, check=False)
     if resumed.returncode:
         return [*faults, f"the next run failed: {resumed.stderr[-500:]}"]
     return faults + ["the next run gave other tables"] * (_whole_tables(output) != expected)
 
 
+def _left_by_cleaning(output: Path) -> list[str]:
+    """What belongs to no finished build. A copy is cleaned, so that the next run can resume."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(output, Path(folder, "out"), symlinks=True)
+        subprocess.run([NNLM, "clean", copy], capture_output=True, check=True)
+        stages = Location.parse(copy / "stages")
+        left = {stages / name for name in stages.files()}
+        for file in copy.glob(f"stages/*/*/{RECORD_NAME}"):
+            record = Record.read(Location.parse(file.parent))
+            left -= {record.folder / name for name in (RECORD_NAME, *record.files)}
+            left -= {record.cache.folder / name for name in record.cached}
+        others = [*copy.glob("stages/*/scratch-*"), *copy.rglob(f"{UNFINISHED_PREFIX}*")]
+        return [str(place) for place in (*left, *others)]
+
+
 def _whole_tables(output: Path) -> dict[str, str] | None:
     run = nnlm.load(output)
-    if any(record.damaged_files() for record in run.published.stages.values()):
+    if verify(Location.parse(output)).damaged:
         return None
     return table_digests(run) if run.predict("") else None
 

@@ -12,7 +12,7 @@ import pyarrow.fs as pafs
 from nnlm.errors import NnlmError
 from nnlm.store import layout
 from nnlm.store.checksums import read_if_whole
-from nnlm.store.location import UNFINISHED_PREFIX, Location
+from nnlm.store.location import DRAFT_NAME, Location
 from nnlm.store.record import RECORD_NAME, Record
 from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, run_folders
 from nnlm.store.store import Store
@@ -69,6 +69,8 @@ def _plan(store: Store, keep: int, settled: float) -> Cleaning:
         if layout.RUN_ID.fullmatch(run_id) and run_id not in kept:
             is_old = (run_id < min(kept, default="") or run_id in old) and _changed(log) < settled
             files |= {root / layout.LOGS / name: log.size} if is_old else {}
+    for folder in (root, root / layout.LOGS) if is_alone else ():
+        files |= {draft: 0 for draft in folder.children() if DRAFT_NAME.match(draft.name)}
     return Cleaning(old, files | dict.fromkeys(store.other_signs() if is_alone else (), 0))
 
 
@@ -85,7 +87,7 @@ def _run_files(folder: Location) -> Files:
     """Whatever its description says, which may be damaged or never have been written."""
     own = [folder / layout.RUN_NAME, folder / layout.HOLD_NAME]
     for child in folder.children():
-        if child.name.startswith(UNFINISHED_PREFIX) or _links_to_a_build(child):
+        if DRAFT_NAME.match(child.name) or _links_to_a_build(child):
             own.append(child)
         elif child.is_local and os.path.isdir(child.path) and not os.path.islink(child.path):
             own += filter(_links_to_a_build, child.children())

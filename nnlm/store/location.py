@@ -20,6 +20,7 @@ from nnlm.errors import NnlmError
 from nnlm.store.connections import AZURE, GOOGLE, HADOOP, connect
 
 UNFINISHED_PREFIX = ".writing-"
+DRAFT_NAME = re.compile(re.escape(UNFINISHED_PREFIX) + "[0-9a-f]{32}")
 COPY_BYTES = 16 << 20
 _CREDENTIALS_OR_OPTIONS = re.compile(r"^(?:[^/@]*:(?!\d+/)[^@]*@|.*\?\w+=)")
 
