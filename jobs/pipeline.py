@@ -17,6 +17,7 @@ from jobs.reuse import Recipe, Reuse
 from jobs.shrinkage import find_shrinkage
 from jobs.spark.cluster import Cluster
 from jobs.stage import Cached, Stage, Work, spread
+from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
@@ -24,6 +25,8 @@ from nnlm.store.names import unique_name
 from nnlm.store.record import Builds, Record
 from nnlm.store.runs import (
     PublishedRun,
+    mark_damaged,
+    newest_good_run,
 )
 from nnlm.store.store import Store
 
@@ -140,7 +143,15 @@ class Pipeline:
             return faults
         from jobs.gate import find_faults
 
-        return find_faults(self._work(0, folder), self.records, self._previous)
+        work, previous = self._work(0, folder), self._previous
+        try:
+            return find_faults(work, self.records, previous)
+        except NnlmError:  # A damaged run must not keep out the one that replaces it.
+            if not (previous and (damaged := previous.damaged_files())):
+                raise
+            logger.warning("The gate passes over run %s: %s is damaged", previous.id, damaged[0])
+            mark_damaged(previous.folder, damaged)
+            return find_faults(work, self.records, newest_good_run(self.store.root))
 
     def _work(self, version: int, folder: Location) -> Work:
         return Work(

@@ -14,7 +14,7 @@ from nnlm.store import layout
 from nnlm.store.checksums import read_if_whole
 from nnlm.store.location import DRAFT_NAME, Location
 from nnlm.store.record import RECORD_NAME, Record
-from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, run_folders
+from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, run_folders, was_accepted
 from nnlm.store.store import Store
 
 # An object store has no lock, so anything this recent may be a running run's.
@@ -77,10 +77,11 @@ def _plan(store: Store, keep: int, settled: float) -> Cleaning:
 def _kept_runs(
     runs: list[PublishedRun], latest: PublishedRun | None, keep: int, settled: float
 ) -> list[PublishedRun]:
-    # Refused runs must not push out the good ones. The newest stays, so that its hold does.
+    # Refused and damaged runs must not push out good ones. The newest stays, so that its hold does.
     good = [run for run in runs if not Hold.read(run.folder)]
+    accepted = list(filter(was_accepted, runs))
     recent = [run for run in runs if _seconds(run.published) > settled]
-    return [*runs[:1], *good[:keep], *recent, *([latest] if latest else [])]
+    return [*runs[:1], *good[:keep], *accepted[:keep], *recent, *([latest] if latest else [])]
 
 
 def _run_files(folder: Location) -> Files:

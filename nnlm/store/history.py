@@ -2,10 +2,10 @@
 
 from nnlm.errors import NnlmError
 from nnlm.store import layout
+from nnlm.store.checksums import DamagedFile
 from nnlm.store.location import Location
-from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, set_latest
+from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, set_latest, was_accepted
 from nnlm.store.store import Store
-from nnlm.store.verifying import Verification
 
 
 def open_output(place: str) -> Store:
@@ -18,10 +18,14 @@ def open_output(place: str) -> Store:
 def roll_back(store: Store, run_id: str | None = None) -> PublishedRun:
     """Make the named run the latest, or else the good one before the latest."""
     with store.writing():
-        runs, latest = list_runs(store.root), latest_run(store.root)
+        runs = list_runs(store.root)
+        try:
+            latest = latest_run(store.root)
+        except DamagedFile:
+            latest = None
         target = _named(runs, run_id) if run_id else _before(runs, latest)
-        if damaged := Verification().of_run(target.folder):
-            raise NnlmError(f"{damaged[0]} is damaged. Choose another run than {target.id}.")
+        if damaged := target.damaged_files():
+            raise NnlmError(f"Run {target.id} has lost {damaged[0]}. Choose another.")
         # Or the next scheduled run, finding nothing new, would publish them again.
         for run in runs:
             is_undone = latest and target.published < run.published <= latest.published
@@ -41,6 +45,6 @@ def _named(runs: list[PublishedRun], run_id: str) -> PublishedRun:
 
 def _before(runs: list[PublishedRun], latest: PublishedRun | None) -> PublishedRun:
     for run in runs:
-        if latest and run.published < latest.published and not Hold.read(run.folder):
+        if (not latest or run.published < latest.published) and was_accepted(run):
             return run
     raise NnlmError("There is no earlier run to go back to. `nnlm runs` lists them all.")

@@ -12,7 +12,7 @@ import pyarrow.fs as pafs
 
 from nnlm.errors import NnlmError
 from nnlm.store import layout
-from nnlm.store.checksums import DamagedFile, read_sealed, write_sealed
+from nnlm.store.checksums import ANY_TIME, DamagedFile, read_sealed, write_sealed
 from nnlm.store.location import Location
 from nnlm.store.record import Builds, Record
 
@@ -38,6 +38,14 @@ class PublishedRun:
             return False
         return not any(record.inventory.damaged() for record in self.stages.values())
 
+    def damaged_files(self) -> list[str]:
+        """It reads all that the run shows, which leaves out records and the cache."""
+        return [
+            f"{stage}/{name}"
+            for stage, record in self.stages.items()
+            for name in record.inventory.damaged(ANY_TIME)
+        ]
+
 
 @dataclass(frozen=True)
 class Hold:
@@ -58,6 +66,11 @@ class Hold:
         except DamagedFile:
             return cls("refused", [f"{layout.HOLD_NAME}, which said why, is damaged."])
         return cls(**stored) if stored else None
+
+
+def was_accepted(run: PublishedRun) -> bool:
+    """Neither refused nor rolled back. A damaged run may have lost only what is not missed."""
+    return not (hold := Hold.read(run.folder)) or hold.kind == "damaged"
 
 
 def mark_damaged(run_folder: Location, files: Sequence[object]) -> None:

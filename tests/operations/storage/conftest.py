@@ -42,7 +42,6 @@ def azure(cluster, tmp_path_factory):
     (port,) = free_ports(1)
     options = f"--blobHost 127.0.0.1 --blobPort {port} --inMemoryPersistence --disableTelemetry"
     command = program("azurite-blob"), *options.split(), "--skipApiVersionCheck", "--silent"
-    command += ("--blobKeepAliveTimeout", 1)  # Its answer to a folder's deletion ends no sooner.
     own = {"env": {"AZURITE_ACCOUNTS": f"test:{AZURE_KEY}"}, "cwd": tmp_path_factory.mktemp("az")}
     with serving(cluster, port, {"AZURE_STORAGE_KEY": AZURE_KEY}, *command, **own):
         container = f"abfs://test@127.0.0.1:{port}/corpora"

@@ -114,8 +114,28 @@ def test_no_damage_passes_into_a_new_run_though_nobody_verified(night, tmp_path)
     run = night(ngram__order=3)
     assert run.outcome.built[:2] == ["encode", "ngrams"]
     assert table_digests(run) == table_digests(night(ngram__order=3, out=tmp_path / "fresh"))
-    with pytest.raises(NnlmError, match=r"arrow is damaged"):
+    with pytest.raises(NnlmError, match=r"has lost encode/train/part"):
         roll_back(open_output(str(night.output)), first.published.id)
+
+
+def test_a_damaged_run_does_not_keep_out_the_next_or_hinder_a_rollback(night):
+    output, gated = Path(night.output.path), {"gate__max_regression": 0.05}
+    first = night(**gated)
+    write_corpus(night.corpus / "2.txt", seed=1)
+    night(**gated)
+    flip(output / "latest/vocab/part-00000.parquet")
+    write_corpus(night.corpus / "3.txt", seed=2)
+    with pytest.raises(NnlmError, match="gate refused"):  # Beside the first run.
+        night(ngram__smoothing="add-k", ngram__k=500.0, **gated)
+    assert night(**gated).outcome.is_latest
+
+    flip(output / "latest/run.json")
+    shutil.rmtree(output / "stages/tokenize/shelf")  # No query reads it.
+    verify(night.output)
+    with pytest.raises(NnlmError, match="has lost vocab/"):
+        roll_back(open_output(str(output)))
+    roll_back(open_output(str(output)), first.published.id)
+    assert table_digests(nnlm.load(output)) == table_digests(first)
 
 
 def test_an_unchanged_run_reads_only_the_files_that_were_touched(night, monkeypatch):
