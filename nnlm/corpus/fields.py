@@ -34,7 +34,11 @@ class FieldPicker:
         self.size = 0
 
     def add(self, line: int, record: Any) -> None:
-        if type(record) is dict and type(text := record.get(self._only_name)) is str:
+        if (
+            self._found
+            and type(record) is dict
+            and type(text := record.get(self._only_name)) is str
+        ):
             self.add_text(line, text)
             return
         if _are_strings(record):  # It has no fields to choose from.
