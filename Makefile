@@ -38,8 +38,13 @@ test: setup .venv/test-programs
 test-quick: .venv/test-programs
 	$(BIN)/pytest tests/nnlm
 
-# What takes too long for every change.
-test-slow: setup .venv/test-programs
+.tools/spark-3.5: | .venv/test-programs
+	$(BIN)/pip install --quiet --target $@ pyspark==3.5.6
+
+# What takes too long for every change. Building the image needs Debian or Ubuntu, and root.
+test-slow: setup .venv/test-programs .tools/spark-3.5
+	command -v ip && command -v buildah && command -v debootstrap \
+		|| { apt-get update -qq && apt-get install -y -qq iproute2 buildah debootstrap; }
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed

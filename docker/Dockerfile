@@ -1,7 +1,10 @@
 # From the repository's root: docker build -f docker/Dockerfile --target cpu -t nnlm:cpu .
 # The `cuda` target needs only NVIDIA's driver on the host: PyTorch's wheels bring the rest.
 
-FROM python:3.11-slim-bookworm AS base
+# Any Debian 12 whose `python` is 3.11 or later, with its venv module.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM ${BASE} AS base
 # Debian keeps no older version of a package, so a pin would break at its next security update.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -16,16 +19,20 @@ WORKDIR /home/nnlm
 CMD ["nnlm", "--help"]
 
 FROM base AS source
-RUN pip install --no-cache-dir uv==0.14.0 && python -m venv /opt/nnlm
+RUN python -m venv /opt/uv \
+    && /opt/uv/bin/pip install --no-cache-dir uv==0.14.0 \
+    && python -m venv /opt/nnlm
 WORKDIR /source
 COPY . .
 ENV VIRTUAL_ENV=/opt/nnlm UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 UV_CONSTRAINT=constraints.txt
 
 FROM source AS cuda-libraries
-RUN uv pip install ".[opencc]"
+RUN /opt/uv/bin/uv pip install ".[opencc]"
 
 FROM source AS cpu-libraries
-RUN uv pip install --torch-backend cpu ".[opencc]"
+# Where PyTorch's CPU build comes from: its own index, or such as --find-links=FOLDER.
+ARG TORCH_SOURCE=--torch-backend=cpu
+RUN /opt/uv/bin/uv pip install "$TORCH_SOURCE" ".[opencc]"
 
 FROM base AS cuda
 COPY --from=cuda-libraries /opt/nnlm /opt/nnlm
