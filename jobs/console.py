@@ -1,11 +1,15 @@
 """A run as the terminal shows it: a line for each stage, and a bar for the step at hand."""
 
+from functools import cached_property
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from nnlm.store.record import Record
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 # Where no bar can be drawn, as in a scheduler's log, a line stands for it this often.
 PLAIN_LINE_SECONDS = 10
@@ -14,15 +18,16 @@ PLAIN_LINE_SECONDS = 10
 class ConsoleWatcher:
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-        columns = (
-            TextColumn("  {task.description}"),
-            BarColumn(),
-            TextColumn("{task.fields[pace]}"),
-        )
-        self._bars = Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
         self._bar: TaskID | None = None
         self._step = ""
         self._began = self._first_done = self._last_line = 0.0
+
+    @cached_property
+    def _bars(self) -> "Progress":
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        columns = TextColumn("  {task.description}"), BarColumn(), TextColumn("{task.fields[pace]}")
+        return Progress(*columns, console=self._console, transient=True, refresh_per_second=4)
 
     def reused(self, record: Record) -> None:
         self._console.print(f"{record.stage}: reused", style="dim")

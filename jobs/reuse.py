@@ -32,6 +32,7 @@ class Reuse:
         self.store, self.settings, self.planned, self.sources = store, settings, planned, sources
         self.previous = _previous_run(store.root)
         self.spread: Spread = in_threads
+        self._by_key = settings.by_key()
         self._is_thorough = False
         self._damage: dict[Location, list[str]] = {}
 
@@ -56,7 +57,27 @@ class Reuse:
 
     def recipe(self, stage: Stage, records: Builds) -> Recipe:
         inputs = stage.inputs_among(self.settings, records)
-        return _recipe(stage, self.settings, inputs, self.sources.get(stage.name))
+        if stage.reads_every_build:  # It shows their figures and times, which no digest covers.
+            read = {name: record.folder.name for name, record in inputs.items()}
+        else:
+            covered = {Tokenized.stage, Vocab.stage} if self._stands_on_encode(stage) else ()
+            read = {name: record.digest for name, record in inputs.items() if name not in covered}
+        return {
+            "stage": stage.name,
+            "version": stage.version,
+            "settings": {
+                key: value
+                for key, value in self._by_key.items()
+                if stage.depends_on(key) and key not in NOT_IN_RECIPE
+            },
+            "inputs": read,
+            "sources": self.sources[stage.name].signature if stage.sources else {},
+        }
+
+    def _stands_on_encode(self, stage: Stage) -> bool:
+        """The digest of `encode` covers the corpus and the vocabulary for every stage after it."""
+        needed = stage.needed(self.settings)
+        return Encoded.stage in needed or any(self._stands_on_encode(STAGES[n]) for n in needed)
 
     def find(self, stage: Stage, records: Builds) -> Record | None:
         builds = self.store.builds(stage.name, self.recipe(stage, records))
@@ -107,31 +128,6 @@ def _previous_run(root: Location) -> PublishedRun | None:
         if folder := latest_folder(root):
             mark_damaged(folder, [RUN_NAME])
         return newest_good_run(root)
-
-
-def _recipe(stage: Stage, settings: Settings, inputs: Builds, sources: Any) -> Recipe:
-    if stage.reads_every_build:  # It shows their figures and times, which no digest covers.
-        read = {name: record.folder.name for name, record in inputs.items()}
-    else:
-        covered = {Tokenized.stage, Vocab.stage} if _stands_on_encode(stage, settings) else ()
-        read = {name: record.digest for name, record in inputs.items() if name not in covered}
-    return {
-        "stage": stage.name,
-        "version": stage.version,
-        "settings": {
-            key: value
-            for key, value in settings.by_key().items()
-            if {key, key.partition(".")[0]} & set(stage.settings) and key not in NOT_IN_RECIPE
-        },
-        "inputs": read,
-        "sources": sources.signature if sources else {},
-    }
-
-
-def _stands_on_encode(stage: Stage, settings: Settings) -> bool:
-    """The digest of `encode` covers the corpus and the vocabulary for every stage after it."""
-    needed = stage.needed(settings)
-    return Encoded.stage in needed or any(_stands_on_encode(STAGES[n], settings) for n in needed)
 
 
 def _changes(before: Recipe, recipe: Recipe) -> str:

@@ -20,8 +20,8 @@ def find_shrinkage(settings: Settings, run: Builds, previous: PublishedRun | Non
     if not _is_the_same_corpus(before.get("input.paths", []), settings.input.paths):
         return []
     old, new = (stages.need(Tokenized).result for stages in (previous.stages, run))
-    counting = {*STAGES[Tokenized.stage].settings, "text.user_dict"} - _ALLOWANCES
-    if all(before.get(key) == now[key] for key in now if {key, key.partition(".")[0]} & counting):
+    reading = filter(STAGES[Tokenized.stage].depends_on, now.keys() - _ALLOWANCES)
+    if all(before.get(key) == now[key] for key in (*reading, "text.user_dict")):
         unit, had, has = "tokens", *(read.tokens + read.stopwords_removed for read in (old, new))
     else:  # The same text may now give any number of tokens.
         unit, had, has = "bytes", old.bytes, new.bytes

@@ -99,6 +99,9 @@ class Stage:
         choices = [get_args(each) or (each,) for each in self.comes_with]
         return bool(choices) and all(stages & {_kind(k).stage for k in each} for each in choices)
 
+    def depends_on(self, key: str) -> bool:
+        return key in self.settings or key.partition(".")[0] in self.settings
+
     def needed(self, settings: Settings) -> list[str]:
         """The stages without which it cannot be built."""
         kinds = [_kind(hint) for hint in self._parameters.values() if get_origin(hint) is Built]
