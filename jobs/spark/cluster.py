@@ -31,6 +31,7 @@ from jobs.spark.tasks import Blocks
 from nnlm.errors import NnlmError, TransientError
 from nnlm.process.progress import Progress, unwatched
 from nnlm.settings.spark import SparkSettings
+from nnlm.store.location import WRITTEN
 
 if TYPE_CHECKING:
     from pyspark import RDD, BarrierTaskContext, Broadcast, SparkContext
@@ -220,9 +221,10 @@ class Cluster:
             self.progress(step, min(self._finished_tasks(group), total - 1), total, "tasks")
 
         self.progress(step, 0, total, "tasks")
-        collected = self._collect(results, step, count)
+        collected = self._collect(results.map(tasks.with_written), step, count)
         self.progress(step, total, total, "tasks")
-        return collected
+        WRITTEN.update(file for _, files in collected for file in files)
+        return [result for result, _ in collected]
 
     def _collect(self, results: "RDD[Any]", step: str, poll: Callable[[str], None]) -> list[Any]:
         context, group = self.context, uuid.uuid4().hex

@@ -8,6 +8,7 @@ from typing import Any
 from jobs.failures import as_text
 from nnlm.errors import NnlmError, TransientError
 from nnlm.process.garbage import freeze_new_modules
+from nnlm.store.location import WRITTEN, Location
 
 Blocks = Iterable[tuple[int, bytes]]
 """Each block with its destination."""
@@ -37,6 +38,11 @@ def checked(check: Callable[[], None], rows: Iterable[Any]) -> Iterable[Any]:
 def call(function: Callable[[Any], Any], item: Any) -> Any:
     with as_task():
         return function(item)
+
+
+def with_written(result: Any) -> tuple[Any, list[Location]]:
+    """And the files written for it, which the driver must find before it records the build."""
+    return result, [WRITTEN.pop() for _ in range(len(WRITTEN))]
 
 
 def scatter_blocks(

@@ -82,7 +82,6 @@ def build(
         left[margins.cells == 0] = 0  # Not the rounding noise, which a cosine would blow up.
     write_array((left * values**svd.power).astype(np.float32), work.folder / VECTORS_FILE)
     _write_factors(work, matrix, values, left)
-    matrix.folder.remove()
     return Svd(cells=matrix.cells, passes=gram.passes, singular_values=values.tolist())
 
 
@@ -105,7 +104,7 @@ def _read_counts(source: str, file: Location) -> list[ColumnBlock]:
 
 
 def _weigh_matrix(work: Work, counts: list[Location], margins: Margins, contexts: int) -> Matrix:
-    svd, size, folder = work.settings.svd, len(margins.totals), work.folder / "blocks"
+    svd, size, folder = work.settings.svd, len(margins.totals), work.scratch / "blocks"
     if not margins.cells.any():
         raise NnlmError(
             "SVD has nothing to reduce: no sentence has two words of the vocabulary. Lower "

@@ -10,7 +10,7 @@ from jobs.stage import Work
 from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.termdoc import count_terms
 from nnlm.ids.sentences import Sentences, shard_files
-from nnlm.store.location import Location
+from nnlm.store.location import WRITTEN, Location
 from nnlm.store.record import Built
 from nnlm.store.results import Encoded, TermCounts, Tokenized, Vocab
 from nnlm.store.tables import part_name, write_numbers
@@ -29,6 +29,8 @@ def build(
     tasks = min(max(len(shared), 1), MOST_MERGING_TASKS)
     terms = _Terms(vocab.result.size, shared, len(shards), tasks, work.folder)
     rows = work.cluster.exchange(terms.scatter, shards, terms.merge, tasks, step="counting terms")
+    # The tasks that send have no result to name their files in.
+    WRITTEN.update(work.folder / part_name(number) for number, _ in shards)
     return TermCounts(rows=sum(rows), documents=corpus.result.documents)
 
 

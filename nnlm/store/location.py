@@ -24,6 +24,9 @@ DRAFT_NAME = re.compile(re.escape(UNFINISHED_PREFIX) + "[0-9a-f]{32}")
 COPY_BYTES = 16 << 20
 _CREDENTIALS_OR_OPTIONS = re.compile(r"^(?:[^/@]*:(?!\d+/)[^@]*@|.*\?\w+=)")
 
+WRITTEN: "set[Location]" = set()
+"""What this process and its Spark tasks have written, until a build's record accounts for it."""
+
 
 @dataclass(frozen=True, order=True)
 class Location:
@@ -149,6 +152,7 @@ class Location:
         if self.is_local:
             with self.draft() as draft, _whole_file(draft) as file:
                 yield file
+            WRITTEN.add(self)
             return
         # Arrow cannot abandon an upload: after an error it would store the part that it has.
         with tempfile.NamedTemporaryFile(prefix="nnlm-") as spool:
@@ -170,6 +174,7 @@ class Location:
                 self.remove()
         if stored != size:
             raise OSError(f"{self} holds {stored or 0:,} of the {size:,} bytes written to it")
+        WRITTEN.add(self)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -193,6 +198,7 @@ class Location:
                     file.write(data)
                 self.parse(draft).sync()
             self.parent.sync()
+            WRITTEN.add(self)
             return
         # These two empty a file when they open it.
         target = self._draft() if self.root.startswith(AZURE + HADOOP) else self
@@ -205,6 +211,8 @@ class Location:
             except pa.ArrowNotImplementedError:  # Azure without a hierarchical namespace.
                 self.filesystem.copy_file(target.path, self.path)
                 target.remove()
+            WRITTEN.remove(target)
+            WRITTEN.add(self)
 
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, indent=1).encode())

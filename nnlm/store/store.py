@@ -13,7 +13,7 @@ import filelock
 from nnlm.errors import NnlmError, TransientError
 from nnlm.store import layout
 from nnlm.store.checksums import Inventory, Spread, read_if_whole, write_sealed
-from nnlm.store.location import UNFINISHED_PREFIX, Location
+from nnlm.store.location import UNFINISHED_PREFIX, WRITTEN, Location
 from nnlm.store.names import fingerprint, unique_name
 from nnlm.store.periodic import periodically
 from nnlm.store.record import RECORD_NAME, Facts, Record
@@ -149,6 +149,10 @@ class Store:
             for entry in cache_folders
             for name, size in finished_files(cache / entry).items()
         }
+        found = {folder / name for name in own.sizes} | {cache / name for name in in_cache}
+        places = tuple(f"{each}/" for each in (folder, *(cache / name for name in cache_folders)))
+        if missing := sorted(_take_written(places) - found):
+            raise TransientError(f"{missing[0]} was written, but is not there now. Run again.")
         facts = json.loads(json.dumps(facts))
         record = Record(
             folder=folder,
@@ -178,6 +182,12 @@ class Store:
             if facts.items() <= earlier.facts.items():
                 return earlier.digest
         return fingerprint([recipe, facts])
+
+
+def _take_written(folders: tuple[str, ...]) -> set[Location]:
+    taken = {file for file in WRITTEN.copy() if str(file).startswith(folders)}
+    WRITTEN.difference_update(taken)
+    return taken
 
 
 def finished_files(folder: Location) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Whichever write a store refuses, cuts short or empties, nothing wrong is published."""
 
+import re
 from contextlib import suppress
 
 import pytest
@@ -7,7 +8,8 @@ from pyspark import cloudpickle
 
 import nnlm
 from benchmarks.faults import table_digests
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, TransientError
+from nnlm.store.location import Location
 from nnlm.store.verifying import verify
 from tests.operations.processes import write_corpus
 from tests.operations.storage import failing
@@ -48,3 +50,20 @@ def test_the_first_stages(night, tmp_path):
 @pytest.mark.parametrize("store", ["disk", "s3", "gcs", "azure"], indirect=True)
 def test_every_stage_that_spark_builds(night, tmp_path, kind):
     fail_each_write(night, tmp_path, kind, ALL)
+
+
+@pytest.mark.parametrize("stage", ["tokenize", "cooccur", "termdoc"])
+def test_a_file_that_a_task_wrote_is_missed_if_the_driver_does_not_see_it(
+    night, stage, monkeypatch
+):
+    """As when it was deleted meanwhile, or a store's listing lags behind."""
+    files = Location.files
+
+    def without_a_part(folder):
+        hides = f"/stages/{stage}/" in folder.key
+        return {n: f for n, f in files(folder).items() if not (hides and re.search("part-?0", n))}
+
+    with monkeypatch.context() as patch, pytest.raises(TransientError, match="was written, but"):
+        patch.setattr(Location, "files", without_a_part)
+        night(stage)
+    assert stage in night(stage).outcome.built
