@@ -146,7 +146,7 @@ def formats(forms: list[Path], rounds: int) -> None:
             runs[form].append(measure(nnlm_job(form, output, "vocab")))
             vocab = nnlm.load(output).table("vocab").to_table()
         first = first or vocab
-        if vocab != first:
+        if vocab != first and form.name != "pages":  # Its documents, and so its holdout, differ.
             raise SystemExit(f"{form.name} gives another vocabulary than {forms[0].name}.")
     print("| input | seconds | ratio | largest process, MB | decompression |")
     for form in forms:

@@ -92,10 +92,8 @@ def which_column(
 ) -> NnlmError:
     """The error for rows with several columns that may be the text."""
     kinds = column_kinds(rows)
-    candidates, row = (
-        columns_of(kinds, Kind.NAME, Kind.TEXT),
-        next(r for r in rows if len(r) == len(kinds)),
-    )
+    candidates = columns_of(kinds, Kind.NAME, Kind.TEXT)
+    row = next(row for row in rows if len(row) == len(kinds))
     longest = sorted(candidates, key=lambda at: -sum(len(r[at]) for r in rows if at < len(r)))
     readings = {f"{setting}={at + 1}": repr(excerpt(row[at], 40)) for at in longest}
     numbers = ",".join(str(at + 1) for at in candidates)

@@ -15,17 +15,18 @@ from nnlm.corpus.records import Records
 from nnlm.errors import NnlmError
 
 _BLOCKS = (
-    "address|article|aside|blockquote|body|br|button|caption|center|dd|details|div|dl|dt|fieldset"
-    "|figcaption|figure|footer|form|h1|h2|h3|h4|h5|h6|header|hr|html|legend|li|main|nav|ol|p|pre"
+    "address|article|aside|blockquote|br|button|caption|center|dd|details|div|dl|dt|fieldset"
+    "|figcaption|figure|footer|form|h1|h2|h3|h4|h5|h6|header|hr|legend|li|main|nav|ol|p|pre"
     "|section|summary|table|tbody|td|tfoot|th|thead|tr|ul"
 )
 # With those that wikis leave behind, but not <s>, which opens a sentence in tokenized text.
 _INLINE = (
     "a|abbr|audio|b|big|cite|code|del|em|embed|font|i|iframe|img|input|ins|kbd|label|link|mark|meta"
     "|o:p|q|ruby|samp|script|small|source|span|strike|strong|style|sub|sup|time|tt|u|video|wbr"
+    "|html|body|col|colgroup|dfn|marquee|nobr|noscript|path|picture|svg|var"
     "|ref|nowiki|poem|templatestyles|onlyinclude|includeonly|noinclude"
 )
-TAG_NAMES = f"{_BLOCKS}|{_INLINE}"
+_NAMES = f"{_BLOCKS}|{_INLINE}"
 _UNSEEN = (
     "head, title, script, style, noscript, template, iframe, noframes, svg, select, textarea, rt, "
     "rp, [hidden], [style*='display:none' i], [style*='display: none' i]"
@@ -35,7 +36,7 @@ _VALUE = r"""\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s"'<>]++)"""
 _ATTRIBUTES = rf"(?:(?=[^<>=]*+=)(?:\s*+[\w:.-]++(?:{_VALUE})?+)++)?"
 _QUOTED = r"`[^`\n]*+`"
 _IS_MARKUP = re.compile(
-    rf"</(?:{TAG_NAMES})\s*>|<(?:br|hr)\s*/?>|<(?:{TAG_NAMES})\s++[\w:-]++{_VALUE}"
+    rf"</(?:{_NAMES})\s*>|<(?:br|hr)\s*/?>|<(?:{_NAMES})\s++[\w:-]++{_VALUE}"
     rf"|<(?<![^\n]<)(?:p|li|(?:{_BLOCKS})(?=>\s*$))>",
     re.IGNORECASE,
 )
@@ -70,12 +71,9 @@ _WRAP_IN_CHINESE = re.compile(rf"\n(?<=[{UNSPACED}]\n)[ \t\n]*+(?=[{UNSPACED}])"
 
 def remove_markup(records: Records, source: str, *, any_tag: bool) -> None:
     """Each text is judged alone. Only those with a `<`, `&` or escape become Python strings."""
-    data, offsets = string_buffers(records.texts)
-    signs = np.flatnonzero((data == ord("<")) | (data == ord("&")) | (data == 0x1B))
-    suspects = np.flatnonzero(np.diff(np.searchsorted(signs, offsets)))
-    if not len(suspects):
+    if not (suspects := sorted(_with_signs(records.texts))):
         return
-    before = records.texts.take(suspects).to_pylist()
+    before = records.texts.take(np.array(suspects)).to_pylist()
     after = [without_markup(text, source, any_tag=any_tag) for text in before]
     records.cleaned = sum(old != new for old, new in zip(before, after, strict=True))
     if records.cleaned:
@@ -83,6 +81,19 @@ def remove_markup(records: Records, source: str, *, any_tag: bool) -> None:
         is_suspect[suspects] = True
         replacements = pa.array(after, pa.large_string())
         records.texts = pc.replace_with_mask(records.texts, is_suspect, replacements)
+
+
+def _with_signs(texts: pa.Array) -> set[int]:
+    """`find` goes through a megabyte several times faster than numpy compares it."""
+    buffer, offsets = string_buffers(texts)
+    data, found = buffer.tobytes(), set()
+    for sign in b"<&\x1b":
+        start = offsets[0]
+        while (at := data.find(sign, start, offsets[-1])) >= 0:
+            following = int(offsets.searchsorted(at, "right"))
+            found.add(following - 1)
+            start = offsets[following]
+    return found
 
 
 def without_markup(text: str, source: str, *, any_tag: bool = False) -> str:
@@ -117,7 +128,7 @@ def visible_text(page: str, source: str) -> str:
             node.decompose()
     for node in reversed(tree.css("pre")):
         node.replace_with(f"\n{node.text()}\n".replace("\n", _BREAK))
-    for node in tree.css(_BLOCKS.replace("|", ",").replace("html,", "").replace("body,br", "br")):
+    for node in tree.css(_BLOCKS.replace("|", ",")):
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
     text = _SPACES.sub(" ", _WRAP_IN_CHINESE.sub("", tree.body.text() if tree.body else ""))

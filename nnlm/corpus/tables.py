@@ -124,11 +124,8 @@ def _title_lines(rows: list[Row]) -> int:
     shapes = [[(bool(cell), is_key(cell)) for cell in row.cells] for row in rows]
     for at, row in enumerate(rows[:-1][:TITLE_LINES]):
         if not any(row.cells) and any(rows[at + 1].cells):
-            return (
-                0
-                if any(shape in shapes[at + 1 :] for shape in shapes[:at] if any(map(any, shape)))
-                else row.last_line
-            )
+            above = (shape for shape in shapes[:at] if any(map(any, shape)))
+            return 0 if any(shape in shapes[at + 1 :] for shape in above) else row.last_line
     return 0
 
 

@@ -15,7 +15,7 @@ _MARKS = {
     **dict.fromkeys((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     **dict.fromkeys((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 }
-_BEYOND_ASCII, SAMPLED_RUNS = re.compile(rb"[\x80-\xff]+[\n\r -~]{,32}"), 1000
+_BEYOND_ASCII, SAMPLED_RUNS = re.compile(rb"[\x80-\xff]+[\n\r -~]{,32}"), 400
 # Part of a UTF-8 character, or the byte that fills the gaps in damaged files.
 _NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|\xff")
 # A name or two in GBK is other Chinese characters in Big5, and chardet can only guess.

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from nnlm.corpus.content import Content
 from nnlm.corpus.fields import FieldPicker
-from nnlm.corpus.markup import TAG_NAMES
 from nnlm.corpus.records import MISSING_FIELD, Reading, Records, Reject, missing_field
 
 _START = re.compile(r"\s*+(?:<(?!doc[\s>])[^<>]*+>\s*+){,3}<doc[\s>]", re.IGNORECASE)
@@ -17,9 +16,8 @@ _OPENING_LINE = re.compile(rb"\n[ \t]*+<(?i:doc)[\s>]")
 _OPENING_TAG = re.compile(r"""<(?i:doc)(?:>|\s(?:[^\n<]*?["']\s*>|[^<>]*+>))""")
 _CLOSING_TAG = re.compile(r"</(?i:doc)>")
 _TITLE = re.compile(r'\stitle="(.*?)"(?=\s*>|\s+\w+=)')
-_HAS_ELEMENTS = re.compile(
-    rf"\s*<(?!(?:{TAG_NAMES})(?<!body)[\s>])[a-z_][\w-]*[\s>]", re.IGNORECASE
-)
+# Not a text that starts with HTML.
+_HAS_ELEMENTS = re.compile(r"\s*<(?!(?:[abip]|br|div|h\d|span|ul)[\s>])[a-z_][\w-]*[\s>]", re.I)
 _ELEMENT = re.compile(r"<([A-Za-z_][\w-]*+)(?:\s[^<>]*+)?(?<!/)>")
 _TEXT_ELEMENT = re.compile(r"\w*(title|content|text|body)|headline|hl|abstract|summary|seg|p")
 _ONLY_TAGS = re.compile(r"(?:\s*+<[^<>]*+>)*+\s*+")

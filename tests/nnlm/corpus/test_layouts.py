@@ -100,6 +100,7 @@ SAME_TEXT = {
         '<DOC id="X{n}" type="story" >\n<DATELINE>\n某社\n</DATELINE>\n'
         "<TEXT>\n<P>\n{text}\n</P>\n</TEXT>\n</DOC>"
     ),
+    "sourced": each("<doc>\n<source>某报</source><time>{n}</time><body>{text}</body></doc>"),
     "wiki_00": each('<doc id="{n}" url="?curid={n}" title="{text}">\n{text}\n\n</doc>'),
     "escaped": each(
         '<doc id="{n}">\n&lt;a href="x"&gt;{text}&lt;/a&gt;&lt;ref name="a" /&gt;\n</doc>'
