@@ -5,10 +5,11 @@ from collections.abc import Callable, Mapping
 from jobs.graph import STAGES
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
+from nnlm.store.layout import HOLD_NAME
 from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 from nnlm.store.record import Record
-from nnlm.store.runs import Hold, PublishedRun, list_runs, mark_damaged, set_latest, write_run
+from nnlm.store.runs import Hold, PublishedRun, list_runs, set_latest, write_run
 
 
 def publish_run(
@@ -20,7 +21,7 @@ def publish_run(
 ) -> tuple[PublishedRun, bool]:
     """The run of these records, and whether it is the latest. Raises if the gate refuses it."""
     if previous and previous.lists(records):
-        mark_damaged(previous.folder, [])
+        (previous.folder / HOLD_NAME).remove()  # Whatever was found damaged is whole again.
         set_latest(previous)
         return previous, True
     verdict = fingerprint([settings.gate.model_dump(), previous and previous.id])

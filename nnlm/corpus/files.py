@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import pyarrow.fs as pafs
 
-from nnlm.corpus.formats import FORMATS
+from nnlm.corpus.format_table import FORMATS
 from nnlm.errors import NnlmError
 from nnlm.store.layout import MARKER_NAME
 from nnlm.store.location import Location

@@ -9,7 +9,7 @@ from typing import Any
 
 from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
-from nnlm.corpus.formats import FORMATS, TEXT_LAYOUTS, Format
+from nnlm.corpus.format_table import FORMATS, TEXT_LAYOUTS, Format
 from nnlm.corpus.limits import UNREADABLE_BYTES_PER_RECORD
 from nnlm.corpus.markup import remove_markup
 from nnlm.corpus.records import CORRUPT, TRUNCATED, Reading, Records, Reject, UnreadableFile
