@@ -19,6 +19,7 @@ java:
 	@echo "Compiling the kernels, which takes about a minute."
 	$(BIN)/nnlm job docs -o .venv/first-run --set train.epochs=1 --set spark.partitions=8 \
 		>$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(BIN)/python -c 'import nnlm; nnlm.load(".venv/first-run").score("nnlm", "ngram")'
 	rm -r .venv/first-run
 	mv $@.log $@
 

@@ -16,12 +16,14 @@ from benchmarks.harness import measure, nnlm_job
 NEWS, CHINESE, ENGLISH = "{data}/news-zh.txt.xz", "{data}/chinese.txt", "{data}/english.txt"
 SETS = "--similarity {data}/wordsim-240.txt {data}/wordsim-297.txt"
 SETS += " --analogy {data}/ca-translated.txt"
+TYPOS = "{data}/typos-law.tsv {data}/typos-learners.tsv"
 COMMANDS = {
     "sweep": f"sweep {CHINESE} {ENGLISH} {{work}}",
     "segmenter": f"segmenter {NEWS}",
     "segmenter-check": f"segmenter {NEWS} --check",
     "counts": f"counts {NEWS} {{work}}",
     "agreement": f"agreement {NEWS} {{work}}",
+    "scores": f"scores everything {NEWS} {CHINESE} {{work}} {TYPOS}",
     "treebank": "perplexity treebank {data}/ptb",
     "other-corpora": f"perplexity others {CHINESE} {ENGLISH}",
     "baseline": "neural baseline {run} --seconds 600 --rates 0.004 0.006",

@@ -20,7 +20,8 @@ import pyarrow.compute as pc
 import typer
 
 import nnlm
-from benchmarks.harness import measure
+from benchmarks.corpora import read_batches
+from benchmarks.harness import NNLM, measure
 
 app = typer.Typer(help=__doc__)
 SENTENCES = 1500
@@ -28,24 +29,47 @@ Score = Callable[[list[str]], np.ndarray]
 
 
 @app.command()
-def swaps(text: Path, others: list[Path]) -> None:
-    """Print sentences of OTHERS, each with a copy in which one character became a homophone.
+def everything(corpus: Path, unseen: Path, work: Path, pairs: list[Path]) -> None:
+    """On the default run of CORPUS, which it builds in WORK. UNSEEN is text of another kind."""
+    text, output, held_out = work / "corpus.txt", work / "default-run", work / "test.txt"
+    text.write_text(
+        "".join(line.as_py() for each in read_batches(corpus) for line in each), "utf-8"
+    )
+    measure([NNLM, "job", text, "-o", output])
+    held_out.write_text("\n".join(_lines_of(nnlm.load(output), text, "test")), "utf-8")
+    swapped = [work / "swaps-held-out.tsv", work / "swaps-unseen.tsv"]
+    for file, source in zip(swapped, (held_out, unseen), strict=True):
+        file.write_text("".join(_swaps(text, source)), "utf-8")
+    typos(output, text, work, [*swapped, *pairs])
+    junk(output, held_out)
+    speed(output, unseen)
+    beside(output, held_out)
 
-    The homophone is drawn by its frequency in TEXT, as an input method would offer it.
+
+def _lines_of(run: nnlm.Run, corpus: Path, split: str) -> list[str]:
+    lines = corpus.read_text("utf-8").split("\n")
+    numbers = run.table("documents").to_table(filter=pc.field("split") == split)["line"]
+    return [lines[number - 1] for number in numbers.to_pylist()]
+
+
+def _swaps(corpus: Path, source: Path) -> Iterator[str]:
+    """Sentences of `source`, each with a copy in which one character became a homophone.
+
+    The homophone is drawn by its frequency in the corpus, as an input method would offer it.
     """
     from pypinyin import lazy_pinyin
 
-    draw, counts = random.Random(1), Counter(text.read_text("utf-8")[::7])
+    draw, counts = random.Random(1), Counter(corpus.read_text("utf-8")[::7])
     sound = {char: lazy_pinyin(char)[0] for char in counts if "一" <= char <= "鿕"}
     alike = defaultdict(list)
     for char in sound:
         alike[sound[char]].append(char)
-    for sentence in (each for file in others for each in _sentences(file, draw)):
+    for sentence in _sentences(source, draw):
         if places := [at for at, char in enumerate(sentence) if len(alike[sound.get(char)]) > 1]:
             at = draw.choice(places)
             choices = [char for char in alike[sound[sentence[at]]] if char != sentence[at]]
             (wrong,) = draw.choices(choices, [counts[char] for char in choices])
-            print(f"{sentence}\t{sentence[:at]}{wrong}{sentence[at + 1 :]}")
+            yield f"{sentence}\t{sentence[:at]}{wrong}{sentence[at + 1 :]}\n"
 
 
 def _sentences(file: Path, draw: random.Random) -> list[str]:
@@ -76,10 +100,8 @@ def _lmplz(run: nnlm.Run, corpus: Path, tokenizer: nnlm.Tokenizer, order: int, w
     """From the run's training text, with every token kept."""
     model = work / f"{tokenizer.rules.tokenizer}-{order}.binary"
     if not model.exists():
-        lines = corpus.read_text("utf-8").split("\n")
-        trained = run.table("documents").to_table(filter=pc.field("split") == "train")["line"]
         with tempfile.NamedTemporaryFile("w", dir=work) as text:
-            for _, sentences in _cut(tokenizer, [lines[line - 1] for line in trained.to_pylist()]):
+            for _, sentences in _cut(tokenizer, _lines_of(run, corpus, "train")):
                 text.writelines(f"{sentence}\n" for sentence in sentences)
             text.flush()
             estimate = f"lmplz -o {order} -S 5G -T {work} --discount_fallback < {text.name}"

@@ -95,6 +95,7 @@ def test_query_examples_run(build, tmp_path, monkeypatch):
         exec(program, {})
     (tmp_path / "wordsim-240.txt").write_text("北京 上海 7\n中国 经济 3\n", "utf-8")
     (tmp_path / "analogies.txt").write_text("中国 北京 日本 东京\n", "utf-8")
+    (tmp_path / "typos.tsv").write_text("中国经济\t中国经纪\n", "utf-8")
     queries = QUERY.findall("".join(file.read_text("utf-8") for file in PAGES))
     assert len({command.split()[0] for command in queries}) >= 12
     for command in queries:
