@@ -32,16 +32,16 @@ class Failing:
 
     def _fails(self, path):
         name = _UNIQUE.sub("", path.removeprefix(self.output.path))
-        if not path.startswith(self.output.path) or name in self.failed:
+        if name in self.failed:
             return False
         with contextlib.suppress(FileExistsError), (self.notes / "failing").open("x") as note:
             note.write(name)
         return (self.notes / "failing").read_text() == name
 
     def _sink(self, path, real):
-        if not self._fails(path):
+        if not path.startswith(self.output.path):
             return real()
-        share = STORED[self.kind]
+        fails, share = self._fails, STORED[self.kind]
 
         class Sink(io.BytesIO):
             def close(self):
@@ -49,10 +49,11 @@ class Failing:
                     return
                 data = self.getvalue()
                 super().close()
-                if share is None:
+                is_failing = (data or share is None) and fails(path)  # Nothing cannot be cut short.
+                if is_failing and share is None:
                     raise OSError(f"{path} was refused")
                 with real() as sink:
-                    sink.write(data[: int(len(data) * share)])
+                    sink.write(data[: int(len(data) * share)] if is_failing else data)
 
         return pa.PythonFile(Sink(), "w")
 
