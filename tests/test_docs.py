@@ -19,7 +19,7 @@ from tests.nnlm.corpus.samples import as_json_lines, as_text, lines_of, save
 from tests.operations.processes import run_nnlm
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In a block or in a table's cell, and not fed from a pipe or a file.
 QUERY = re.compile(r"(?:^|\| `)nnlm (\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
 
