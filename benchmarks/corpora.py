@@ -21,7 +21,7 @@ RARE_COUNT, RENAMED_SHARE = 2, 0.5
 
 def read_batches(corpus: Path) -> Iterator[pa.Array]:
     (file,) = list_files([str(corpus)]).files
-    return (batch.texts for batch in read_split(InputSplit(file), Reading()))
+    return (batch.texts for batch in read_split(InputSplit(file), Reading(markup="keep")))
 
 
 def read_texts(corpus: Path) -> pa.ChunkedArray:
