@@ -10,7 +10,10 @@ from nnlm.corpus.records import ambiguous, excerpt
 from nnlm.errors import NnlmError
 
 Rows = Sequence[Sequence[str]]
-_KEY = re.compile(r"(?=\D*\d)[!-~]+|[\d\s:/.,+年月日T-]+|\w+://\S+|\[[\d, ]*\]")
+_KEY = re.compile(
+    r"(?=\D*\d)[!-~]+|[\d\s:/.,+年月日T-]+|\w+://\S+|\[[\d, ]*\]"
+    r"|(?:(?:O|[BIMES]-[\w.]++)(?:[ \x02]|$)){2,}+"
+)
 _NAME = re.compile(
     r"[^\s。！？，；!?…]{1,10}|[\w&/|,.:-]{1,30}(?<![.,])(?: [\w&/-]{1,15}){,2}", re.ASCII
 )
@@ -20,7 +23,7 @@ _HEADING = re.compile(r"(?a:[A-Za-z_#][\w .:#-]{,29})|[^\W\d]{1,4}|")
 class Kind(Enum):
     EMPTY = auto()
     KEY = auto()
-    """Ids, numbers, dates and addresses."""
+    """Ids, numbers, dates, addresses, and the tags of a line's words."""
     LABEL = auto()
     """A few names that recur."""
     NAME = auto()

@@ -6,8 +6,9 @@ Damaged bytes stay invalid, so that each format can set aside just the record th
 import codecs
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from nnlm.corpus.files import SourceFile
@@ -32,6 +33,11 @@ class Head(NamedTuple):
     """Whole lines."""
     rows: list[str]
     """The first of those that are not blank."""
+
+    def has_versions(self) -> bool:
+        """Whether most lines are another version of the one before, as in a list of candidates."""
+        pairs = list(pairwise(row[:80] for row in self.rows[:20]))
+        return sum(SequenceMatcher(None, *pair).ratio() >= 0.7 for pair in pairs) > len(pairs) / 2
 
 
 class Content:

@@ -42,7 +42,7 @@ _BACKUPS = ("~", ".bak")
 _OTHER_ARCHIVES = (".7z", ".rar")
 # Content decides for any other name. These are so sure that a folder of them need not be opened.
 _NOT_TEXT = re.compile(
-    r"\.(pdf|docx?|xls|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg"
+    r"\.(pdf|docx?|xls|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg|url"
     r"|wav|mp[34]|flac|ogg|opus|m4a|avi|mkv|mov|webm)"
 )
 

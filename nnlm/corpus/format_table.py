@@ -48,6 +48,7 @@ FORMATS: dict[str, Format] = {
         splits_at_lines=True,
         is_running_text=True,
     ),
+    "csv": Format("CSV", "delimited:read", (".csv",), "delimited:is_table"),
     "columns": Format(
         "text in columns",
         "columns:read",
@@ -62,7 +63,6 @@ FORMATS: dict[str, Format] = {
     "text": Format(
         "plain text", "text:read", (".txt", ".text"), splits_at_lines=True, is_running_text=True
     ),
-    "csv": Format("CSV", "delimited:read", (".csv",)),
     "tsv": Format("TSV", "delimited:read", (".tsv", ".tab")),
     "xlsx": Format("a workbook", "workbook:read", (".xlsx", ".xlsm"), is_binary=True),
     "parquet": Format(

@@ -49,6 +49,12 @@ _TAGS = {
     )
     for any_tag, names in {False: _INLINE, True: r"(?!unk>)[a-z][a-z0-9:_-]*+"}.items()
 }
+# A corpus's own tags, such as <seg id="1"> and </review>, stand at the ends of its lines.
+_NAME = r"([A-Za-z][\w-]*+)"
+_AT_LINE_EDGE = re.compile(
+    rf"<(?:(?<![^\n]<){_NAME}\s++[\w:-]++{_VALUE}|/(?!s>){_NAME}>[ \t]*+$)", re.MULTILINE
+)
+_ANY_TAG = re.compile(rf"</?{_NAME}{_ATTRIBUTES}\s*+/?>")
 _ENTITY = re.compile(r"&(?:amp;)?(#\d{1,7};|#[xX][0-9a-fA-F]{1,6};|nbsp;?|[A-Za-z]\w{1,31};)")
 _COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([B0])")
 PAGE = re.compile(
@@ -103,6 +109,8 @@ def without_markup(text: str, source: str, *, any_tag: bool = False) -> str:
             return visible_text(text, source)
         if any_tag or _IS_MARKUP.search(text):
             text = _TAGS[any_tag].sub(lambda tag: tag["quoted"] or "\n" * bool(tag["block"]), text)
+        if names := {"".join(found) for found in _AT_LINE_EDGE.findall(text)}:
+            text = _ANY_TAG.sub(lambda tag: "" if tag[1] in names else tag[0], text)
     return _ENTITY.sub(_character, text) if "&" in text else text
 
 

@@ -18,6 +18,9 @@ _MARKS = {
 _BEYOND_ASCII, SAMPLED_RUNS = re.compile(rb"[\x80-\xff]+[\n\r -~]{,32}"), 400
 # Part of a UTF-8 character, or the byte that fills the gaps in damaged files.
 _NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|\xff")
+# One byte outside chardet's Big5, such as Windows's euro sign, leaves it GB18030, in which Big5's
+# marks and commonest characters are these private ones.
+_BIG5_AS_GBK = re.compile("[\ue4c6-\ue765]")
 # A name or two in GBK is other Chinese characters in Big5, and chardet can only guess.
 FEW_BYTES, GUESS_CONFIDENCE = 24, 0.05
 # A lone surrogate marks damage: it survives as bytes that are not UTF-8, and so spoils its line.
@@ -48,6 +51,11 @@ def detect_encoding(data: bytes) -> tuple[str | None, float]:
     name = found["encoding"]
     if name and (name not in DETECTED or (name == WESTERN and _NOT_WESTERN.search(sample))):
         name = UTF8
+    if (
+        name == "gb18030"
+        and len(_BIG5_AS_GBK.findall(sample.decode(name, "ignore"))) > len(sample) / 40
+    ):
+        name = "cp950"
     return name, found["confidence"]
 
 

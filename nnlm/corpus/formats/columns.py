@@ -22,7 +22,7 @@ from nnlm.corpus.records import Reading, Records, ambiguous, excerpt
 from nnlm.errors import NnlmError
 
 DELIMITERS = ("\t", "_!_", "\x01", "|||", "+++$+++", "|")
-MOST_ROWS, FEWEST_ROWS = 0.6, 3
+MOST_ROWS, ODD_ROWS, FEWEST_ROWS = 0.6, 0.05, 3
 _FASTTEXT_LABEL = re.compile(r"__label__(?<!\S__label__)\S+(?: ,(?= ))?")
 # A blank, a comma or a semicolon parts columns only beside what cannot be a word of the text.
 _FIRST_KEY = re.compile(
@@ -30,8 +30,12 @@ _FIRST_KEY = re.compile(
 )
 _FIRST_NAME = re.compile(r"^(\w{1,12}+)(?:[,;](?=\S)| (?=\S{5,}+\s*$))")
 _LAST_NUMBER = re.compile(r"[,; ](?<!\d.)(-?\d)\s*+$")
+_LAST_NAME = re.compile(r"[,;](\w{1,12}+)\s*+$")
+_PADDING = re.compile(r"(?<!\d)0|00$")
+# An `E` opens each conversation, and an `M` each of its messages.
+_CONVERSATION = re.compile(r"^(?:E|M(?: |$))")
 _ID = re.compile(
-    r"(?=\D*\d)(?!\d{4}[-/.]\d\d?[-/.]\d\d?$)[A-Za-z0-9][\w.:#/-]{2,}[A-Za-z0-9]", re.ASCII
+    r"(?=\D*\d)(?!\d{4}[-/.]\d\d?[-/.]\d\d?$)[A-Za-z0-9/][\w.:#/-]{2,}[A-Za-z0-9]", re.ASCII
 )
 _DIRECTIVE = re.compile(r"#\s*[a-z]+\s")  # Code lines up its constants with tabs.
 _QUOTED = re.compile(r'\s*".*"\s*')
@@ -60,6 +64,8 @@ def _layout(content: Content, reading: Reading) -> _Layout | None:
         return None
     if sum("__label__" in line for line in lines) >= MOST_ROWS * len(lines):
         return _Layout("without its __label__ words", lambda line: _FASTTEXT_LABEL.sub("", line))
+    if lines[0].strip() == "E" and all(map(_CONVERSATION.match, lines)):
+        return _Layout("without its E and M marks", partial(_CONVERSATION.sub, ""))
     stripped = [line.strip() for line in lines if not _DIRECTIVE.match(line)]
     for delimiter in DELIMITERS:
         if sum(delimiter in line for line in stripped) >= MOST_ROWS * len(lines):
@@ -126,50 +132,69 @@ def _text_in(cells: list[str], columns: Sequence[int], width: int) -> str:
 def _beside_key(content: Content, reading: Reading) -> _Layout | None:
     """Kaldi's `text` files, and a label at one end of each line."""
     lines = content.head.rows
-    for pattern, column in ((_FIRST_KEY, 2), (_FIRST_NAME, 2), (_LAST_NUMBER, 1)):
-        found = list(takewhile(bool, map(pattern.search, lines)))
-        keys = [each[1] for each in found if each and len(each[0]) < len(each.string)]
-        if len(found) < len(lines) or len(keys) < max(2, MOST_ROWS * len(lines)):
+    for pattern, column in ((_FIRST_KEY, 2), (_FIRST_NAME, 2), (_LAST_NUMBER, 1), (_LAST_NAME, 1)):
+        found = _in_nearly_all(pattern, lines)
+        keys = [each[1] for each in found if len(each[0]) < len(each.string)]
+        if len(keys) < max(2, MOST_ROWS * len(lines)):
             continue
         layout = _Layout(f"column {column} of 2", partial(pattern.sub, ""))
+        is_delimited = all(set(each[0]) & set(",;") for each in found)
         if not isinstance(reading.columns, str):
             if list(reading.columns) == [column]:
                 return layout
         elif len(set(keys)) > 0.6 * len(keys) or len(keys) < FEWEST_ROWS:
-            if pattern is _FIRST_KEY and _are_ids(keys):
+            is_counted = is_delimited and all(map(str.isdigit, keys)) and len(keys) > FEWEST_ROWS
+            if pattern is _FIRST_KEY and (is_counted or _are_ids(keys)):
                 return layout
-        elif set(keys) <= {"-1", "0", "1", "+1"} or _are_classes(keys, lines[0]):
+        elif _are_labels(keys, lines, is_delimited):
             return layout
-        elif _may_be_labels(keys):
+        elif _may_be_labels(keys) and not content.head.has_versions():
             readings = {f"input.columns={column}": "the line without it"} | _WHOLE_LINES
-            raise ambiguous(content.source, f"{keys[0]!r} may be a label", lines[0], readings)
+            doubt = f"{keys[0]!r} may be a label"
+            raise ambiguous(content.source, doubt, found[0].string, readings)
     return None
 
 
-def _are_classes(keys: list[str], line: str) -> bool:
-    """Several names before a comma. A single one may be how each sentence begins."""
-    is_named = not any(map(is_key, keys))
-    return is_named and len(set(keys)) > 1 and line.startswith((f"{keys[0]},", f"{keys[0]};"))
+def _in_nearly_all(pattern: re.Pattern[str], lines: list[str]) -> list[re.Match[str]]:
+    found: list[re.Match[str]] = []
+    for number, line in enumerate(lines, 1):
+        if match := pattern.search(line):
+            found.append(match)
+        elif number - len(found) > ODD_ROWS * len(lines):
+            return []
+    return found
+
+
+def _are_labels(keys: list[str], lines: list[str], is_delimited: bool) -> bool:
+    """A name may also be how sentences begin, unless the text's own marks are full-width."""
+    kinds = set(keys)
+    if kinds <= {"-1", "0", "1", "+1"}:
+        return is_delimited or len(kinds) > 1
+    if not is_delimited or len(kinds) < 2:
+        return False
+    if all(map(_CLASS_NUMBER.fullmatch, kinds)):
+        return True
+    has_own_marks = sum("，" in line or "。" in line for line in lines) > len(lines) / 2
+    return not any(map(is_key, kinds)) and (keys[0].isascii() or has_own_marks)
 
 
 def _may_be_labels(keys: list[str]) -> bool:
     """Not the numbers of verses or of items, which count up and start again at 1."""
     if all(map(_CLASS_NUMBER.fullmatch, keys)):
-        return not all(int(b) in (1, int(a) + 1) for a, b in pairwise(keys))
+        counts_up = all(int(b) in (1, int(a) + 1) for a, b in pairwise(keys))
+        return len(set(keys)) == 1 or not counts_up
     return len(keys) >= 2 * FEWEST_ROWS and not any(map(is_key, keys))
 
 
 def _are_ids(cells: list[str]) -> bool:
     """Not years, dates or the names of products, which prose may also start with."""
-    if len(set(cells)) < len(cells) or not all(map(_ID.fullmatch, cells)):
+    if len(set(cells)) < (1 - ODD_ROWS) * len(cells) or not all(map(_ID.fullmatch, cells)):
         return False
     lengths, stem = set(map(len, cells)), os.path.commonprefix(cells)  # noqa: RUF071
     if all(cell.replace(".", "").replace(":", "").isdigit() for cell in cells):
         return min(lengths) >= 6 and all(map(str.isdigit, cells))
-    is_compound = all("_" in cell or cell.count("-") > 1 for cell in cells)
-    return (
-        is_compound
-        or (len(lengths) == 1 and min(lengths) >= 8)
-        or (len(stem) >= 3 and stem.islower())
-        or (len(lengths) == 1 and stem.endswith("0"))
-    )
+    if all("_" in cell or cell.count("-") > 1 or cell.count("/") > 1 for cell in cells):
+        return True
+    is_long = min(lengths) >= 8 and sum(map(str.isdigit, cells[0])) >= 4
+    is_padded = bool(_PADDING.search(stem))
+    return (len(stem) >= 3 and stem.islower()) or (len(lengths) == 1 and (is_long or is_padded))

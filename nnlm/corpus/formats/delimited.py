@@ -1,10 +1,12 @@
 """CSV and TSV."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from nnlm.corpus.cells import Kind, column_kinds, columns_of, is_header
 from nnlm.corpus.content import Content
 from nnlm.corpus.fields import FieldPicker
 from nnlm.corpus.limits import MAX_RECORD_BYTES
@@ -13,6 +15,24 @@ from nnlm.corpus.splits import BLOCK_BYTES
 from nnlm.corpus.tables import HEADER_LINES, NO_DELIMITER, Row, Table, find_table
 
 DELIMITERS = ",\t;|" + NO_DELIMITER
+_HEADER = re.compile(r'"?\w{,30}"?(?:([,\t])"?\w{1,30}"?)+')
+_NUMBERED_ROW = re.compile(r'-?\d++,(?:(?!\d{3}\b)-?\d[\d :/.-]*+,|".*"$)')
+
+
+def is_table(content: Content, reading: Reading) -> bool:
+    """One that was saved as `.txt`. With tabs, only cells of several lines need this reader."""
+    lines = content.head.rows
+    if len(lines) < 4 or reading.columns != "auto":
+        return False
+    if not (header := _HEADER.fullmatch(lines[0])):
+        return all(map(_NUMBERED_ROW.match, lines))
+    csv.field_size_limit(MAX_RECORD_BYTES)
+    names, *rows = csv.reader(lines, delimiter=header[1])
+    is_even = sum(len(row) == len(names) for row in rows) >= 0.9 * len(rows) > 0
+    if not is_even or (header[1] == "\t" and len(rows) == len(lines) - 1):
+        return False
+    has_keys = columns_of(kinds := column_kinds(rows), Kind.KEY, Kind.LABEL)
+    return bool(has_keys) and Kind.TEXT in kinds and is_header(names, rows)
 
 
 def read(content: Content, reading: Reading) -> Iterator[Records]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from nnlm.corpus.content import Content, Head
 from nnlm.corpus.fields import FieldPicker, picked_lines
@@ -24,8 +24,9 @@ _TAGS = {
 }
 _LINE_ID = re.compile(r"^\s*\d+(?:-\d+){3,}\S*")
 _PHRASE_OPENER = re.compile(r"\[(?<!\S\[)(?=[^\s/_#])")
-_SPAN_TAG = re.compile(r"[OBIMES]|[BIMESLU][-_][\w.-]+")
+_SPAN_TAG = re.compile(r"[O0BIMES]|[BIMESLU][-_][\w.-]+|\w+-[BIMES]")
 _BLANK_LINE = re.compile(rb"\n[ \t]*(?=\n)")
+_BLANK_BETWEEN = re.compile(r"\S[ \t]*\n\s*\n\s*\S")
 _CELL_BREAK = re.compile(r"[ \t]+")
 _WORD_NUMBER = re.compile(r"\d+(?:[-.]\d+)?")
 FEWEST_WORDS = 4
@@ -75,16 +76,21 @@ def is_conll(content: Content, reading: Reading) -> bool:
     if width < 2 or count < 0.9 * len(rows):
         return False
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
-    has_sentences = "" in map(str.strip, head.lines[: len(head.rows) + 1])
+    has_sentences = bool(_BLANK_BETWEEN.search("\n".join(head.lines[: len(head.rows) + 1])))
     if width >= 8 and _is_numbered(rows):
         return "_" in rows[0] or has_sentences
-    if max(map(len, columns[_is_numbered(rows)])) > 30 or len(rows) < FEWEST_WORDS:
+    words = columns[_is_numbered(rows)]
+    repeats = sum(word == following for word, following in pairwise(words))
+    if max(map(len, words)) > 30 or len(rows) < FEWEST_WORDS or repeats > len(words) / 3:
         return False
-    return any(
-        (_share(_SPAN_TAG, cells) >= 0.95 and (has_sentences or any(c[1:2] == "-" for c in cells)))
-        or (has_sentences and _share(_KNOWN_TAG, cells) >= 0.8 and len(set(cells)) > 2)
-        for cells in columns[1:]
-    )
+    return any(_are_tags(cells, has_sentences) for cells in columns[1:])
+
+
+def _are_tags(cells: tuple[str, ...], has_sentences: bool) -> bool:
+    kinds = set(cells)
+    if _share(_SPAN_TAG, cells) >= 0.95 and (len(kinds) > 1 or kinds == {"O"}):
+        return has_sentences or kinds == {"O"} or any("-" in kind for kind in kinds)
+    return has_sentences and _share(_KNOWN_TAG, cells) >= 0.8 and len(kinds) > 2
 
 
 def _share(pattern: re.Pattern[str], cells: tuple[str, ...]) -> float:
@@ -98,7 +104,8 @@ def _cells(row: str) -> list[str]:
 def _is_comment(row: str) -> bool:
     """A `#` may be a word too, and then only its tags follow."""
     if row.startswith("#"):
-        return "\t" not in row and not (row[1:2] == " " and _SPAN_TAG.fullmatch(row.split()[-1]))
+        is_word = row[1:2] == " " and "=" not in row and _SPAN_TAG.fullmatch(row.split()[-1])
+        return "\t" not in row and not is_word
     return row.startswith("-DOCSTART-")
 
 
@@ -110,7 +117,10 @@ def _is_numbered(rows: list[list[str]]) -> bool:
 def read_conll(content: Content, reading: Reading) -> Iterator[Records]:
     rows = [_cells(row) for row in content.head.rows if not _is_comment(row)]
     is_numbered = _is_numbered(rows)
-    by_character = _are_characters([row[:2][-is_numbered] for row in rows])
+    firsts = [row[:2][-is_numbered] for row in rows]
+    # Some sets follow each character with its place in its word.
+    width = 1 if all(word[1:].isdigit() for word in firsts) else None
+    by_character = _are_characters([word[:width] for word in firsts])
     content.detail = f"a {'character' if by_character else 'word'} on each line"
     picker, space = FieldPicker(content.source), "" if by_character else " "
     for line, block, last_line in content.record_blocks(_BLANK_LINE):
@@ -121,7 +131,7 @@ def read_conll(content: Content, reading: Reading) -> Iterator[Records]:
                 words = (
                     [row[:2][-1] for row in rows if row[0].isdigit()]
                     if is_numbered
-                    else [row[0] or " " for row in rows]
+                    else [row[0][:width] or " " for row in rows]
                 )
                 picker.add_text(line, space.join(words))
             line += len(lines)

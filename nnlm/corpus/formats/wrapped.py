@@ -89,6 +89,7 @@ def is_wrapped(content: Content, reading: Reading) -> bool:
         or not _look_wrapped(breaks, margin)
         or sum(fill > 1 / RAGGED_FILL for fill in fills) > 0.05 * len(lines)
         or sum(bool(_CODE.search(line)) for line in lines) > 0.15 * len(lines)
+        or content.head.has_versions()
     ):
         return False
     if len(lines) > LONGEST_PARAGRAPH and not has_gaps and min(fills[:-1]) >= RAGGED_FILL:

@@ -27,6 +27,11 @@ def test_utf16_without_a_byte_order_mark(tmp_path, encoding):
     assert read(save(tmp_path / "a.txt", as_text(lines).encode(encoding))).texts == lines
 
 
+def test_big5_as_windows_saves_it(tmp_path):
+    lines = ["五€～", *LINES]
+    assert read(save(tmp_path / "a.txt", as_text(lines).encode("cp950"))).texts == lines
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
@@ -56,7 +61,8 @@ def test_the_encoding_is_found_after_much_ascii(tmp_path, split_bytes):
 def test_a_few_words_among_addresses_and_numbers(tmp_path, encoding):
     address = "2023-01-09 08:30,https://example.com/" + "a1b2c3/" * 20
     lines = [f"{number},{address},{line[:5]}" for number, line in enumerate(LINES)]
-    assert read(save(tmp_path / "a.txt", as_text(lines).encode(encoding))).texts == lines
+    file = save(tmp_path / "a.txt", as_text(lines).encode(encoding))
+    assert read(file, columns="all").texts == lines
 
 
 @pytest.mark.parametrize("count", [3, 60])

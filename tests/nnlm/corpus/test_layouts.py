@@ -142,6 +142,20 @@ SAME_TEXT = {
     "bars.txt": each("LJ001-00{s}|{text}"),
     "comma.txt": each("{bit},{text}"),
     "classes.txt": each("{label},{text}"),
+    "classes-last.txt": each("{text},{label}"),
+    "counted.txt": each("{n},{text}"),
+    "one-odd-line.txt": each("{bit},{text}", LINES[:-1]) + f"\n{LINES[-1]}",
+    "exported.txt": "label,text\n" + each('{bit},"{text}"'),
+    "two-keys.txt": each("{n},{bit},{text}"),
+    "from-excel.txt": "id\ttext\n" + each('{n}\t"\n{text}"'),
+    "paths.txt": each("/wav/a{n}.wav {text}"),
+    "chat.conv": each("E\nM {text}"),
+    "segments.sgm": each('<doc id="{n}">\n<p>\n<seg id="1">{text}</seg>\n</p>\n</doc>'),
+    "reviews.txt": each('<review id="{n}">\n{text}\n</review>'),
+    "tag-column.txt": each("{text}\tO B-PER I-PER O"),
+    "ner-zero.txt": by_character("{}\t{}").replace("O\n", "0\n"),
+    "ner-reversed.txt": re.sub(r"([BI])-PER", r"PER-\1", by_character("{}\t{}")),
+    "ner-places.txt": by_character("{}0\t{}"),
     "stars.txt": each("{text};{bit}"),
     "quoted.txt": "导出的数据\n\n" + each('"{label}"\t"{text}"'),
     "coloured.txt": each("\x1b[32mutt{n} {text}\x1b[0m"),
@@ -205,6 +219,8 @@ PROSE = {
     "questions": "这个季节，去哪里玩比较好一些\n谁知道这本书的作者到底是哪位\n"
     "给这些字加上偏旁，再组成新词\n哪里可以学跳舞？",
     "comments": as_text(f"# {line}" for line in textwrap.wrap(" ".join(ENGLISH))) + "x = 1.",
+    "models": each("RTX40{n}0 {text}", LINES[:5]),
+    "phones": each("iPhone1{n} {text}", LINES[:5]),
     "words": "苹果\n香蕉\n\n橘子\n葡萄",
 }
 
@@ -214,6 +230,29 @@ def test_prose_stays_as_it_is(tmp_path, name):
     assert read(save(tmp_path / "a.txt", PROSE[name])).texts == PROSE[name].removesuffix(
         "\n"
     ).split("\n")
+
+
+@pytest.mark.parametrize("count", [4, 10, 50])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "我 做 了 B 超 检查 以后 就 回 家 了",
+        "Today I went in to the shop",
+        "好的,我们明天上午一起去看看",
+        "1 月的天气比去年冷得多",
+        "今天上半场两队的比分是 1",
+        "小爱同学 明天的天气怎么样",
+        "你吃过饭了吗？我们一起去街对面那家店吃面吧",
+    ],
+)
+def test_versions_of_a_sentence_stay_as_they_are(tmp_path, text, count):
+    draw = random.Random(count)
+    places = [at for at, char in enumerate(text) if char.isalpha() and at > 4]
+    lines = [
+        text[:at] + draw.choice("的地得") + text[at + 1 :] for at in draw.choices(places, k=count)
+    ]
+    lines[-1] += "。"
+    assert read(save(tmp_path / "a.txt", as_text(lines))).texts == lines
 
 
 @pytest.mark.parametrize("width", [40, 60, 72, 80])
@@ -239,6 +278,7 @@ def test_wrapped_chinese(tmp_path, width, indent, gap):
     assert not indent or read(file).lines == starts
 
 
+CLAUSES = [re.sub("[，。]", "", line) for line in LINES]
 SNIPPETS = [(line * 9)[:30] for line in lines_of(60)]
 
 
@@ -249,6 +289,8 @@ SNIPPETS = [(line * 9)[:30] for line in lines_of(60)]
         ("a.txt", each("作者{n}\t{text}"), "input.columns=all", {"columns": [2]}, LINES),
         ("a.txt", each("{bit}3 {text}"), "input.columns=2", {"columns": [2]}, LINES),
         ("a.txt", each("{label} {text}"), "input.columns=2", {"columns": [2]}, LINES),
+        ("a.txt", each("1 {text}"), "input.columns=2", {"columns": [2]}, LINES),
+        ("a.txt", each("{label},{text}", CLAUSES), "input.columns=all", {"columns": [2]}, CLAUSES),
         ("a.csv", each("{text},{text},{bit}"), "input.text_field=1", {"fields": [2]}, LINES),
         ("a.txt", as_text(SNIPPETS), "input.unwrap=true", {"unwrap": False}, SNIPPETS),
         (
@@ -259,7 +301,7 @@ SNIPPETS = [(line * 9)[:30] for line in lines_of(60)]
             ["你好"],
         ),
     ],
-    ids=["pairs", "names", "numbers", "labels", "table", "snippets", "xml"],
+    ids=["pairs", "names", "numbers", "labels", "sorted", "openers", "table", "snippets", "xml"],
 )
 def test_a_doubtful_file_stops_with_its_line_and_the_settings(
     tmp_path, name, content, message, settings, expected
