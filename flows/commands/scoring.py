@@ -141,7 +141,7 @@ def _describe(score: Mapping[str, Any]) -> str:
     if score["score"] is None:
         result = "no score"
     elif score["kind"] == "pairs":
-        result = f"{score['model']} prefers the better text in {score['score']:.4f}"
+        result = f"{score['model']} prefers the better text in {score['score']:.2%} of the pairs"
     elif score["kind"] == "analogy":
         result = f"3CosAdd {score['score']:.4f}, 3CosMul {score['score_mul']:.4f}"
     else:

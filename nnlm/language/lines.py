@@ -49,7 +49,7 @@ class LineScores:
             files = [] if pipe else map(reader.read, reader.files(place))
             batches = reader.read_stream(pipe, place) if pipe else chain.from_iterable(files)
             for source, of_source in groupby(batches, lambda batch: batch.source):
-                if text_field and not reader.tally.fields:
+                if text_field and not (reader.tally.fields or reader.tally.dropped):
                     raise NnlmError(f"{source} is plain text, with no fields. Leave --field out.")
                 yield from ({"source": source} | row for row in self._of_file(of_source))
         self._set_aside = reader.finish()

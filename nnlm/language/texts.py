@@ -1,6 +1,6 @@
 """From texts as programs give them to what a run's models read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, islice
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nnlm.errors import NnlmError
 from nnlm.ids.special import TOKEN_SPACE
 from nnlm.language.lexicon import EncodedTexts, Lexicon, encode, stream_of
 from nnlm.store.record import Built
@@ -48,6 +49,8 @@ class Reader:
             is_listed = hasattr(texts.type, "value_field")
             yield from (self._cut_lists if is_listed else self.tokenizer.cut_batches)(texts)
             return
+        if hasattr(texts, "columns") or isinstance(texts, Mapping):
+            raise NnlmError("Give the column that holds the texts, not the whole table.")
         texts = iter(texts)
         while batch := list(islice(texts, TEXTS_PER_BATCH)):
             for kind, alike in groupby(batch, type):

@@ -21,6 +21,11 @@ def compare(
     runs: Sequence[Run], file: str | os.PathLike[str] | None = None, model: str | None = None
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """A row for each run, and what must be borne in mind when reading them."""
+    for run in runs:
+        try:
+            run.language_model(model)
+        except NnlmError as error:
+            raise NnlmError(f"{run.published.folder}: {error}") from None
     notes = []
     if changed := ", ".join(unlike_text([run.tokenizer.rules for run in runs])):
         notes.append(f"The runs differ in {changed}, so they do not score the same characters.")

@@ -29,7 +29,10 @@ def read_analogies(file: str) -> tuple[list[list[str]], list[int]]:
 def read_text_pairs(file: str) -> tuple[list[list[str]], list[int]]:
     """Each better text with its worse one, and the numbers of the lines not understood."""
     expected = "a better text, a tab and a worse text"
-    return _read(file, _text_pair, expected, comments=())  # A text may start with a hashtag.
+    pairs, skipped = _read(file, _text_pair, expected, comments=())  # A hashtag may open a text.
+    are_names = ["".join(pair).isascii() and "".join(pair).isidentifier() for pair in pairs]
+    has_header = are_names[0] and not any(are_names[1:]) and len(pairs) > 1
+    return pairs[has_header:], skipped
 
 
 def _read(
@@ -50,7 +53,7 @@ def _read(
         else:
             skipped.append(number)
     if not questions:
-        raise NnlmError(f"No line of {file} has {expected}. Is it the other kind of file?")
+        raise NnlmError(f"No line of {file} has {expected}, and nothing else.")
     return questions, skipped
 
 

@@ -225,6 +225,23 @@ def test_a_field_of_plain_text_is_refused(run, folder):
         run.score_file(folder / "test.txt", field="body")
 
 
+def test_a_mistyped_field_is_shown_the_right_one(run, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"body": "我们"}\n')
+    with pytest.raises(NnlmError, match="the fields are 'body'"):
+        run.score_file(tmp_path / "a.jsonl", field="Body")
+
+
+@pytest.mark.parametrize("table", [{"text": TEXTS}, pa.table({"text": TEXTS})])
+def test_a_table_is_not_taken_for_its_column_names(run, table):
+    with pytest.raises(NnlmError, match="Give the column"):
+        run.score_each(table)
+
+
+def test_the_header_of_a_file_of_pairs_is_no_pair(run, tmp_path):
+    (tmp_path / "a.tsv").write_text("better\tworse\n发展经济\t发站经济\n")
+    assert run.evaluate(pairs=[tmp_path / "a.tsv"])[0]["total"] == 1
+
+
 def test_a_used_run_pickles_to_its_place(run):
     expected = run.score(TEXTS), run.similar("中国")
     data = pickle.dumps(run)
