@@ -90,4 +90,4 @@ def test_the_weight_is_fitted_whenever_a_run_holds_both_models(trained):
     assert list(run.events.reasons) == ["ngrams", "ngram_lm", "arpa", "evaluate"]
     weight = run.stages.need(Evaluation).result.mix_weight
     assert weight != trained.first.stages.need(Evaluation).result.mix_weight
-    assert run.scorer("mix").weight == weight
+    assert run.language_model("mix").scorer.weight == weight
