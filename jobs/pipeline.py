@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from jobs.executors import check_executor, code_version
 from jobs.graph import STAGES, plan
@@ -15,6 +15,7 @@ from jobs.logs import run_log
 from jobs.publishing import publish_run
 from jobs.reuse import Recipe, Reuse
 from jobs.shrinkage import find_shrinkage
+from jobs.sources import Missing
 from jobs.spark.cluster import Cluster
 from jobs.stage import Cached, Stage, Work, spread
 from nnlm.errors import NnlmError
@@ -70,9 +71,14 @@ class Pipeline:
         self.watcher.progress(step, done, total, unit)  # A flow puts in its own once it runs.
 
     def _look_at_sources(self) -> None:
-        self._sources = {
-            name: stage.sources(self.settings) for name, stage in STAGES.items() if stage.sources
-        }
+        self._sources: dict[str, Any] = {}
+        for name, stage in STAGES.items():
+            try:
+                self._sources[name] = stage.sources and stage.sources(self.settings)
+            except NnlmError:
+                if stage in self.stages:
+                    raise
+                self._sources[name] = Missing()
 
     @contextmanager
     def open(self, cluster: Cluster | None = None) -> Iterator[None]:

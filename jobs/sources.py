@@ -31,6 +31,14 @@ class CorpusSources:
         return signature
 
 
+class Missing:
+    """The sources of a stage that was not asked for, if they cannot be read. No build fits them."""
+
+    @property
+    def signature(self) -> dict[str, str]:
+        return {"a source that cannot be read": ""}
+
+
 def corpus_sources(settings: Settings) -> CorpusSources:
     if not settings.input.paths:
         raise NnlmError("There is no input. Name a file or folder, or set input.paths.")

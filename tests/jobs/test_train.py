@@ -73,6 +73,11 @@ def test_a_warm_start_from_nowhere_is_refused_though_there_is_a_model(trained, t
         trained("train", train__warm_start=str(tmp_path / "nowhere"))
 
 
+def test_a_run_that_does_not_train_needs_no_model_to_start_from(trained, tmp_path):
+    run = trained("vocab", train__warm_start=str(tmp_path / "nowhere"))
+    assert "vocab" in run.stages and "train" not in run.stages
+
+
 def test_only_another_model_to_start_from_is_a_reason_to_train(trained, tmp_path):
     trained("train")
     (tmp_path / "link").symlink_to(trained.output)
