@@ -17,11 +17,12 @@ from nnlm.store.location import Location
 
 SWAPPED_SHARE = 0.15
 RARE_COUNT, RENAMED_SHARE = 2, 0.5
+AS_IT_STANDS = Reading(format="text", columns="all", unwrap=False, markup="keep")
 
 
 def read_batches(corpus: Path) -> Iterator[pa.Array]:
     (file,) = list_files([str(corpus)]).files
-    return (batch.texts for batch in read_split(InputSplit(file), Reading(markup="keep")))
+    return (batch.texts for batch in read_split(InputSplit(file), AS_IT_STANDS))
 
 
 def read_texts(corpus: Path) -> pa.ChunkedArray:
