@@ -157,6 +157,8 @@ def _rehearse(java_options: str) -> None:
 def _defaults(master: str) -> dict[str, str]:
     defaults = DEFAULTS | (LOOPBACK_DEFAULTS if _ON_THIS_MACHINE.fullmatch(master) else {})
     if is_local(master):
+        if "SPARK_HOME" not in os.environ:  # Another Spark's workers need its zipped library.
+            defaults["spark.python.daemon.module"] = "jobs.spark.worker_daemon"
         return defaults | {
             "spark.python.unix.domain.socket.enabled": "true",
             "spark.driver.memory": f"{768 + 128 * usable_cores()}m",
