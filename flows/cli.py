@@ -2,7 +2,7 @@
 
 import typer
 
-from flows.commands import build, history, language, operate, scoring, storage, vectors
+from flows.commands import build, counts, history, language, operate, scoring, storage, vectors
 from jobs.command import run_app
 
 app = typer.Typer(
@@ -12,7 +12,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for subject in (build, scoring, language, vectors, operate, history, storage):
+for subject in (build, scoring, language, counts, vectors, operate, history, storage):
     app.add_typer(subject.commands)
 
 

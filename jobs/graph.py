@@ -29,6 +29,7 @@ from nnlm.store.results import (
     Tokenized,
     Vocab,
     Windows,
+    WordCounts,
 )
 
 _READING = ("input.format", "input.encoding", "input.text_field", "input.document")
@@ -76,6 +77,14 @@ def vocab(work: Work, corpus: Built[Tokenized]) -> Vocab:
     return build(work, corpus)
 
 
+@stage(comes_with=(Vocab,))
+def word_counts(work: Work, corpus: Built[Tokenized]) -> WordCounts:
+    """Count every word of the whole corpus."""
+    from jobs.stages.word_counts import build
+
+    return build(work, corpus)
+
+
 @stage(comes_with=(NgramModel | NeuralModel,))
 def rare_words(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> RareWords:
     """Count the words that the vocabulary left out, to spell unknown ones."""
@@ -100,7 +109,7 @@ def heldout(work: Work, text: Built[Encoded]) -> Repeats:
     return build(work, text)
 
 
-@stage(settings=("ngram.order",))
+@stage(version=2, settings=("ngram.order",))
 def ngrams(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts:
     """Count the n-grams."""
     from jobs.stages.ngrams import build
@@ -127,7 +136,7 @@ def arpa(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) -> None:
     build(work, model, vocab)
 
 
-@stage(settings=("cooccur",))
+@stage(version=2, settings=("cooccur",))
 def cooccur(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> Cooccurrences:
     """Count which words stand near each other."""
     from jobs.stages.cooccur import build
@@ -143,7 +152,7 @@ def glove(work: Work, matrix: Built[Cooccurrences], vocab: Built[Vocab]) -> None
     build(work, matrix, vocab)
 
 
-@stage()
+@stage(version=2)
 def termdoc(
     work: Work, text: Built[Encoded], vocab: Built[Vocab], corpus: Built[Tokenized]
 ) -> TermCounts:
@@ -159,7 +168,7 @@ def _svd_source(settings: Settings) -> type[Result]:
     return Cooccurrences if settings.svd.source == "cooccur" else TermCounts
 
 
-@stage(settings=("svd", "cooccur"), picks=_svd_source)
+@stage(version=2, settings=("svd", "cooccur"), picks=_svd_source)
 def svd(
     work: Work,
     vocab: Built[Vocab],

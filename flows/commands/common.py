@@ -47,6 +47,9 @@ def print_ranking(rows: Sequence[Sequence[Any]], columns: Sequence[str], as_json
     for token, *numbers in rows:
         print(
             token,
-            *(f"{number:.10g}" if number >= 1 else f"{number:.4g}" for number in numbers),
+            *(
+                f"{number:.12g}" if number % 1 == 0 or number >= 1000 else f"{number:.4g}"
+                for number in numbers
+            ),
             sep="\t",
         )

@@ -37,18 +37,3 @@ def generate(
 ) -> None:
     """Go on with TEXT to the end of a sentence, drawing each word from the model."""
     print(nnlm.load(output).generate(text, model, seed))
-
-
-@commands.command()
-def count(
-    output: Published, tokens: Annotated[list[str], typer.Argument(metavar="TOKEN...")]
-) -> None:
-    """Print how often the tokens stand in a row."""
-    print(nnlm.load(output).count(" ".join(tokens)))
-
-
-@commands.command()
-def cooccur(output: Published, word: str, k: Count = 10, as_json: AsJson = False) -> None:
-    """List the words that stand near WORD most, with their weights and probabilities."""
-    columns = ("token", "weight", "probability")
-    print_ranking(nnlm.load(output).cooccurrences(word, k), columns, as_json)

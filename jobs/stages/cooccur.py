@@ -9,12 +9,12 @@ from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.arrays.spans import even_groups
 from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks, subsample
-from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.ids.sentences import read_shards, shards_of_all_splits
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Built
-from nnlm.store.results import Cooccurrences, Encoded, Vocab
+from nnlm.store.results import Cooccurrences, Encoded, Shard, Vocab
 from nnlm.store.tables import part_name, write_numbers
 
 if TYPE_CHECKING:
@@ -30,12 +30,13 @@ def build(
     keep: np.ndarray | None = None,
     seed: int = 0,
 ) -> Cooccurrences:
-    """Write the train split's matrix into the folder, a range of rows in each file.
+    """Write the whole corpus's matrix into the folder, a range of rows in each file.
 
     `keep` is each word's chance to stay in the text, drawn from the content of its sentence.
     """
-    shards, settings = shard_files(text), work.settings.cooccur
-    counts = Vocabulary.read(vocab.folder).counts
+    shards, settings = shards_of_all_splits(text), work.settings.cooccur
+    tokens = sum(shard["tokens"] for by_split in shards for shard in by_split.values())
+    counts = Vocabulary.read(vocab.folder).counts * (tokens / vocab.result.tokens)
     # The most cells that the shards can send for each row.
     cells = np.minimum(
         counts * (1 if keep is None else keep) * 2 * settings.window, len(shards) * len(counts)
@@ -44,7 +45,7 @@ def build(
     groups = even_groups(cells, work.cluster.partitions(cells.sum() * MEMORY_PER_CELL))
     row_starts = [*(group.start for group in groups), len(counts)]
     weights = distance_weights(settings.window, settings.weighting)
-    pairs = _Pairs(weights, work.cluster.share(keep), seed, row_starts, work.folder)
+    pairs = _Pairs(weights, work.cluster.share(keep), seed, row_starts, text.folder, work.folder)
     rows = work.cluster.exchange(
         pairs.scatter, shards, pairs.write, len(groups), step="counting pairs"
     )
@@ -57,10 +58,11 @@ class _Pairs:
     keep: "Broadcast[np.ndarray | None]"
     seed: int
     row_starts: list[int]
+    text: Location
     folder: Location
 
-    def scatter(self, shard: Location) -> Blocks:
-        sentences = Sentences.read(shard)
+    def scatter(self, shards: dict[str, Shard]) -> Blocks:
+        sentences = read_shards(self.text, shards)
         if self.keep.value is not None:
             sentences = subsample(sentences, self.keep.value, self.seed)
         return row_blocks(sentences, self.weights, self.row_starts)

@@ -1,26 +1,32 @@
-"""N-gram counts of every order. Spark's shuffle takes each window to the task of its context."""
+"""N-gram counts of every order. Spark's shuffle takes each window to the task of its context.
+
+Held-out text is counted apart: the table covers the whole corpus, and models leave that part out.
+"""
 
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import chain, takewhile
+from itertools import chain
 
 import numpy as np
 
 from jobs.spark.tasks import Blocks
 from jobs.stage import Work
+from nnlm.counts.held_out import with_held_out
 from nnlm.counts.ngram_tables import ngram_file, read_counts, write_counts
 from nnlm.counts.ngrams import Ngrams, count_windows, merge_bigrams
 from nnlm.counts.ranges import Ranges
 from nnlm.counts.windows import read_windows, sample_keys, window_blocks
-from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.ids.sentences import Sentences, shard_files, shards_of_all_splits
+from nnlm.ids.special import BOS, EOS
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Built
-from nnlm.store.results import Encoded, NgramCounts, TopNgram, Vocab
-from nnlm.store.tables import as_numpy, read_parquet
+from nnlm.store.results import Encoded, NgramCounts, Shard, TopNgram, Vocab
 
 SAMPLES_PER_TASK = 1000
 TOP = 20
+# Ends a block of held-out windows. Packed blocks are of whole 8-byte words.
+HELD_OUT_MARK = b"h"
 
 
 def memory_per_window(order: int) -> int:
@@ -36,72 +42,89 @@ class _Summary:
     top: list[TopNgram]
 
     @classmethod
-    def of(cls, ngrams: Ngrams) -> "_Summary":
+    def of(cls, train: Ngrams, whole: Ngrams) -> "_Summary":
         # Nearly all n-grams are rare, so find a floor cheaply before ranking.
-        sample = np.sort(ngrams.counts[::64])
-        rows = np.flatnonzero(ngrams.counts >= (sample[-TOP] if len(sample) > TOP else 1))
+        sample = np.sort(whole.counts[::64])
+        rows = np.flatnonzero(whole.counts >= (sample[-TOP] if len(sample) > TOP else 1))
         top: list[TopNgram] = [
-            {"ids": [int(column[row]) for column in ngrams.words], "count": int(ngrams.counts[row])}
-            for row in rows[np.argsort(-ngrams.counts[rows], kind="stable")[:TOP]]
+            {"ids": [int(column[row]) for column in whole.words], "count": int(whole.counts[row])}
+            for row in rows[np.argsort(-whole.counts[rows], kind="stable")[:TOP]]
         ]
-        return cls(ngrams.order, len(ngrams), ngrams.counts_of_counts(), top)
+        return cls(train.order, len(train), train.counts_of_counts(), top)
 
 
 @dataclass(frozen=True)
 class _Counting:
     highest: int
     ranges: Ranges
+    text: Location
     folder: Location
     scratch: Location
 
-    def scatter(self, shard: Location) -> Blocks:
-        return window_blocks(Sentences.read(shard), self.highest, self.ranges)
+    def scatter(self, shards: dict[str, Shard]) -> Blocks:
+        for split, shard in shards.items():
+            sentences = Sentences.read(self.text / shard["file"])
+            for task, block in window_blocks(sentences, self.highest, self.ranges):
+                yield task, block if split == "train" else block + HELD_OUT_MARK
 
     def count(self, task: int, blocks: list[bytes]) -> list[_Summary]:
-        windows, occurrences = read_windows(blocks, self.highest)
+        windows = (
+            read_windows([block for block in blocks if not len(block) % 8], self.highest),
+            read_windows([block[:-1] for block in blocks if len(block) % 8], self.highest),
+        )
         blocks.clear()
+        orders = [count_windows(*each, self.ranges.vocabulary_size) for each in windows]
+        del windows
         summaries = []
-        for ngrams in count_windows(windows, occurrences, self.ranges.vocabulary_size):
-            if ngrams.order == 2 and self.ranges.is_split(task):
-                write_counts(ngrams, self.highest, ngram_file(self.scratch, 2, task))
+        for counted in zip(*orders, strict=True):
+            if counted[0].order == 2 and self.ranges.is_split(task):
+                for ngrams, folder in zip(counted, self._partial_folders, strict=True):
+                    none = np.zeros_like(ngrams.counts)
+                    write_counts(ngrams, none, self.highest, ngram_file(folder, 2, task))
             else:
-                summaries.append(self.write(ngrams, task))
+                summaries.append(self.write(task, *counted))
         return summaries
 
     def merge(self, owner: int) -> _Summary:
-        tasks = takewhile(
-            lambda task: self.ranges.owner(task) == owner, range(owner, len(self.ranges))
+        tasks = [task for task in range(len(self.ranges)) if self.ranges.owner(task) == owner]
+        partials = (
+            [read_counts(ngram_file(folder, 2, task), 2, self.highest) for task in tasks]
+            for folder in self._partial_folders
         )
-        partials = [
-            read_counts(ngram_file(self.scratch, 2, task), 2, self.highest) for task in tasks
-        ]
-        return self.write(merge_bigrams(partials, self.ranges.vocabulary_size), owner)
+        return self.write(owner, *(merge_bigrams(p, self.ranges.vocabulary_size) for p in partials))
+
+    @property
+    def _partial_folders(self) -> tuple[Location, Location]:
+        return self.scratch / "train", self.scratch / "held-out"
 
     def count_continuations(self, owners: list[int]) -> np.ndarray:
         """In how many of these tasks' bigrams each word comes last."""
         counts = np.zeros(self.ranges.vocabulary_size, np.int32)
         for task in owners:
-            last_words = as_numpy(read_parquet(ngram_file(self.folder, 2, task), ["w2"])["w2"])
+            last_words = read_counts(ngram_file(self.folder, 2, task), 2, self.highest).words[1]
             counts += np.bincount(last_words, minlength=len(counts)).astype(np.int32)
         return counts
 
-    def write(self, ngrams: Ngrams, task: int) -> _Summary:
-        write_counts(ngrams, self.highest, ngram_file(self.folder, ngrams.order, task))
-        return _Summary.of(ngrams)
+    def write(self, task: int, train: Ngrams, held_out: Ngrams) -> _Summary:
+        whole, held_out_counts = with_held_out(train, held_out)
+        file = ngram_file(self.folder, train.order, task)
+        write_counts(whole, held_out_counts, self.highest, file)
+        return _Summary.of(train, whole)
 
 
 def build(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts:
     highest, counts = work.settings.ngram.order, Vocabulary.read(vocab.folder).counts
     shards = shard_files(text)
     ranges = _plan_ranges(work, shards, vocab.result) if highest > 1 else Ranges([0], len(counts))
-    counting = _Counting(highest, ranges, work.folder, work.scratch)
+    counting = _Counting(highest, ranges, text.folder, work.folder, work.scratch)
     seen = np.flatnonzero(counts).astype(np.int32)
     summaries: list[_Summary] = []
     continuations = None
     if highest > 1:
-        summaries, continuations = _count_longer(work, counting, shards)
+        summaries, continuations = _count_longer(work, counting, shards_of_all_splits(text))
         continuations = continuations[seen]
-    summaries.append(counting.write(Ngrams([seen], counts[seen], continuations), 0))
+    unigrams = Ngrams([seen], counts[seen], continuations)
+    summaries.append(counting.write(0, unigrams, _held_out_unigrams(text, len(counts))))
 
     orders = [[found for found in summaries if found.order == n] for n in range(1, highest + 1)]
     return NgramCounts(
@@ -114,8 +137,17 @@ def build(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts:
     )
 
 
+def _held_out_unigrams(text: Built[Encoded], size: int) -> Ngrams:
+    counts = np.zeros(size, np.int64)
+    for sentences in map(Sentences.read, shard_files(text, "valid") + shard_files(text, "test")):
+        counts += np.bincount(sentences.ids, minlength=size)
+        counts[[BOS, EOS]] += len(sentences)
+    seen = np.flatnonzero(counts).astype(np.int32)
+    return Ngrams([seen], counts[seen], None)
+
+
 def _count_longer(
-    work: Work, counting: _Counting, shards: list[Location]
+    work: Work, counting: _Counting, shards: list[dict[str, Shard]]
 ) -> tuple[list[_Summary], np.ndarray]:
     """Write the orders from 2 up. Also returns each word's continuation count."""
     cluster, ranges = work.cluster, counting.ranges

@@ -9,10 +9,10 @@ from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.termdoc import count_terms
-from nnlm.ids.sentences import Sentences, shard_files
+from nnlm.ids.sentences import read_shards, shards_of_all_splits
 from nnlm.store.location import WRITTEN, Location
 from nnlm.store.record import Built
-from nnlm.store.results import Encoded, TermCounts, Tokenized, Vocab
+from nnlm.store.results import Encoded, Shard, TermCounts, Tokenized, Vocab
 from nnlm.store.tables import part_name, write_numbers
 
 MOST_MERGING_TASKS = 256
@@ -21,13 +21,15 @@ MOST_MERGING_TASKS = 256
 def build(
     work: Work, encoded: Built[Encoded], vocab: Built[Vocab], corpus: Built[Tokenized]
 ) -> TermCounts:
+    shards = list(enumerate(shards_of_all_splits(encoded)))
     edges = Counter(
-        doc for shard in encoded.result.shards["train"] for doc in shard["edge_documents"]
+        doc
+        for _, by_split in shards
+        for doc in {doc for shard in by_split.values() for doc in shard["edge_documents"]}
     )
-    shared = [doc for doc, shards in edges.items() if shards > 1]
-    shards = list(enumerate(shard_files(encoded)))
+    shared = [doc for doc, tasks in edges.items() if tasks > 1]
     tasks = min(max(len(shared), 1), MOST_MERGING_TASKS)
-    terms = _Terms(vocab.result.size, shared, len(shards), tasks, work.folder)
+    terms = _Terms(vocab.result.size, shared, len(shards), tasks, encoded.folder, work.folder)
     rows = work.cluster.exchange(terms.scatter, shards, terms.merge, tasks, step="counting terms")
     # The tasks that send have no result to name their files in.
     WRITTEN.update(work.folder / part_name(number) for number, _ in shards)
@@ -40,11 +42,12 @@ class _Terms:
     shared: list[int]
     shards: int
     tasks: int
+    text: Location
     folder: Location
 
-    def scatter(self, numbered: tuple[int, Location]) -> Blocks:
+    def scatter(self, numbered: tuple[int, dict[str, Shard]]) -> Blocks:
         """A block is how many rows were written here, and then the rows of shared documents."""
-        number, text = numbered[0], Sentences.read(numbered[1])
+        number, text = numbered[0], read_shards(self.text, numbered[1])
         ones = np.ones(len(text.ids), np.int64)
         cells = count_terms(text.doc_ids, text.offsets, text.ids, ones, self.size)
         is_shared = np.isin(cells["doc_id"], self.shared)

@@ -48,7 +48,7 @@ def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
         choose = partial(_listed, work.cluster.share(listed))
 
     partitions = work.cluster.partitions(tokens * MEMORY_PER_TOKEN)
-    scatter, gather = partial(_scatter_counts, partitions), partial(_gather_counts, choose)
+    scatter, gather = partial(scatter_counts, partitions), partial(gather_counts, choose)
     totals: list[_Totals] = work.cluster.exchange(
         scatter, groups, gather, partitions, step="counting words"
     )
@@ -89,7 +89,7 @@ def train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:
             yield part.keep(splits == TRAIN), shared
 
 
-def _scatter_counts(partitions: int, group: PartGroup) -> Blocks:
+def scatter_counts(partitions: int, group: PartGroup) -> Blocks:
     tables = [words.WORD_COUNTS.empty_table()]
     for part, shared in train_parts(group):
         mark = [[SENTENCE_ROW], [shared], [len(part.sentence_hashes)], [len(part.doc_lines)]]
@@ -99,7 +99,7 @@ def _scatter_counts(partitions: int, group: PartGroup) -> Blocks:
         yield destination, table_to_bytes(table)
 
 
-def _gather_counts(choose: Callable[[pa.Table], pa.Table], _: int, blocks: list[bytes]) -> _Totals:
+def gather_counts(choose: Callable[[pa.Table], pa.Table], _: int, blocks: list[bytes]) -> _Totals:
     table = words.total_counts(
         table_from_blocks(blocks) if blocks else words.WORD_COUNTS.empty_table()
     )

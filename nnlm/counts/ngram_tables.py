@@ -29,18 +29,23 @@ def write_ngram_table(
     write_numbers(dict(zip(word_columns(highest), words + nulls, strict=True)) | dict(values), file)
 
 
-def write_counts(ngrams: Ngrams, highest: int, file: Location) -> None:
+def write_counts(ngrams: Ngrams, held_out: np.ndarray, highest: int, file: Location) -> None:
+    """`held_out` is the part of each count that no model may see. Rows with no other come last."""
     continuations = ngrams.continuations
     if continuations is None or ngrams.order == 1:  # The first file's schema stands for all.
         continuations = (
             pa.nulls(len(ngrams), pa.int32()) if continuations is None else pa.array(continuations)
         )
-    write_ngram_table(
-        ngrams.words, {"count": ngrams.counts, "continuations": continuations}, highest, file
-    )
+    values = {"count": ngrams.counts, "continuations": continuations, "held_out": held_out}
+    write_ngram_table(ngrams.words, values, highest, file)
 
 
 def read_counts(file: Location, order: int, highest: int) -> Ngrams:
-    names = [*word_columns(order), "count", *["continuations"] * (order < highest)]
-    columns = [as_numpy(column) for column in read_parquet(file, names).columns]
-    return Ngrams(columns[:order], columns[order], columns[-1] if order < highest else None)
+    """Those of the train split alone."""
+    names = [*word_columns(order), *["continuations"] * (order < highest), "count", "held_out"]
+    *columns, whole, held_out = map(as_numpy, read_parquet(file, names).columns)
+    counts = whole - held_out
+    counts.flags.writeable = False  # As the others are, so that kernels need one version.
+    rows = np.count_nonzero(counts)
+    columns = [column[:rows] for column in columns]
+    return Ngrams(columns[:order], counts[:rows], columns[-1] if order < highest else None)

@@ -1,6 +1,6 @@
 """Text as vocabulary ids: what the `encode` stage writes and every model reads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +11,7 @@ from nnlm.arrays.spans import offsets_of
 from nnlm.ids.special import BOS, EOS
 from nnlm.store.location import Location
 from nnlm.store.record import Built
-from nnlm.store.results import Encoded
+from nnlm.store.results import Encoded, Shard
 from nnlm.store.tables import as_numpy, read_arrow, write_arrow
 
 
@@ -69,3 +69,18 @@ class Sentences:
 def shard_files(encoded: Built[Encoded], split: str = "train") -> list[Location]:
     """The files of one split, in order."""
     return [encoded.folder / shard["file"] for shard in encoded.result.shards[split]]
+
+
+def shards_of_all_splits(encoded: Built[Encoded]) -> list[dict[str, Shard]]:
+    """The whole corpus, as the shards that each task of `encode` wrote, by split."""
+    by_task: dict[str, dict[str, Shard]] = {}
+    for split, shards in encoded.result.shards.items():
+        for shard in shards:
+            by_task.setdefault(shard["file"].partition("/")[2], {})[split] = shard
+    return [by_task[name] for name in sorted(by_task)]
+
+
+def read_shards(folder: Location, shards: Mapping[str, Shard]) -> Sentences:
+    return Sentences.concatenate(
+        [Sentences.read(folder / each["file"]) for each in shards.values()]
+    )

@@ -30,6 +30,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.tokens)
 
+    def __contains__(self, token: str) -> bool:
+        return token in self._id_by_token
+
     def ids(self, tokens: pa.Array | pa.ChunkedArray | Sequence[str]) -> np.ndarray:
         """The id of each token, with that of `<unk>` for the unknown ones."""
         if isinstance(tokens, pa.Array) and len(tokens) < FEW_TOKENS:
@@ -40,14 +43,15 @@ class Vocabulary:
 
     def id(self, token: str) -> int:
         if token not in self._id_by_token:
-            raise NnlmError(f"{token!r} is not in the vocabulary.{self._suggestion(token)}")
+            raise NnlmError(f"{token!r} is not in the vocabulary.{self.suggestion(token)}")
         return self._id_by_token[token]
 
     @cached_property
     def _id_by_token(self) -> dict[str, int]:
         return dict(zip(self.tokens.to_pylist(), range(len(self)), strict=True))
 
-    def _suggestion(self, token: str) -> str:
+    def suggestion(self, token: str) -> str:
+        """A sentence with the words that are spelt like it, if any are."""
         from difflib import get_close_matches
 
         words = list(self._id_by_token)[FIRST_WORD:]

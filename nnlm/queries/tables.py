@@ -1,9 +1,11 @@
 """A published run's tables, vocabulary and tokenizer, on which all queries build."""
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from nnlm.errors import NnlmError
+from nnlm.ids.special import SPECIAL_TOKENS, TOKEN_SPACE
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import CURVE_FILE
 from nnlm.store.checksums import RANGE_BYTES, DamagedFile, lost_file
@@ -24,6 +26,7 @@ _TABLE_PLACES = {
     "skipped": (Tokenized.stage, "skipped"),
     "loss": (NeuralModel.stage, CURVE_FILE),
 }
+_SPECIAL_TOKEN = re.compile(rf"(?<!\S)({'|'.join(SPECIAL_TOKENS)})(?!\S)")
 _MATRIX_COLUMNS = {"cooccur": ("row", "col", "weight"), "termdoc": ("word", "doc_id", "count")}
 
 
@@ -53,6 +56,24 @@ class Tables:
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, cut as this run cut its corpus."""
         return self.tokenizer.cut([text])[0].as_py()
+
+    def query_tokens(self, text: str) -> list[str]:
+        """The same, but words of the vocabulary stay as given: alone, some are cut otherwise."""
+        pieces = text.split()
+        for tokens in ([TOKEN_SPACE.join(pieces)], pieces):
+            if all(token in self.vocabulary for token in tokens):
+                return tokens
+        # The tokenizer would take a special token apart.
+        return [
+            token
+            for piece in _SPECIAL_TOKEN.split(text)
+            for token in ([piece] if piece in SPECIAL_TOKENS else self.tokenize(piece))
+        ]
+
+    def query_id(self, word: str) -> int:
+        """The id of one word, however it is cased or written."""
+        tokens = self.query_tokens(word)
+        return self.vocabulary.id(tokens[0] if len(tokens) == 1 else word)
 
     def table(self, name: str) -> "pyarrow.dataset.Dataset":
         import pyarrow.dataset

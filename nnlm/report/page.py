@@ -5,6 +5,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from nnlm.counts.word_counts import counts_by_id
 from nnlm.ids.special import FIRST_WORD, UNK
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import read_curve
@@ -29,14 +30,14 @@ def render_report(stages: Builds) -> str:
     """Needs the stages up to `evaluate`, and shows whichever others there are."""
     vocab, pairs, neural = stages.need(Vocab), stages.find(Cooccurrences), stages.find(NeuralModel)
     vocabulary = Vocabulary.read(vocab.folder)
-    words = telling_words(vocabulary)
+    words, counts = telling_words(vocabulary), counts_by_id(stages, vocabulary)
     content: dict[str, Any] = {
         "stages": stages,
         "read": stages.need(Tokenized).result,
         "vocab": vocab.result,
         "measured": stages.need(Evaluation).result,
         "word_charts": _word_charts(vocabulary, vocab.result.tokens),
-        "top_ngrams": _top_ngrams(vocabulary, stages.find(NgramCounts)),
+        "top_ngrams": _top_ngrams(vocabulary, counts, stages.find(NgramCounts)),
         "heat": pairs and heat_map(pairs, vocabulary, words),
         "loss_charts": _loss_charts(neural) if neural else [],
         "spaces": {
@@ -80,11 +81,11 @@ def _loss_charts(train: Built[NeuralModel]) -> list[Chart | None]:
 
 
 def _top_ngrams(
-    vocabulary: Vocabulary, ngrams: Built[NgramCounts] | None
+    vocabulary: Vocabulary, counts: np.ndarray, ngrams: Built[NgramCounts] | None
 ) -> dict[int, list[tuple[str, int]]]:
     """By order: the text and count of the commonest that have no unknown word."""
-    words = FIRST_WORD + np.argsort(-vocabulary.counts[FIRST_WORD:], kind="stable")[:TOP_NGRAMS]
-    unigrams = [TopNgram(ids=[word], count=vocabulary.counts[word]) for word in words]
+    words = FIRST_WORD + np.argsort(-counts[FIRST_WORD:], kind="stable")[:TOP_NGRAMS]
+    unigrams = [TopNgram(ids=[word], count=counts[word]) for word in words]
     orders = {**(ngrams.result.top if ngrams else {}), "1": unigrams}
     return {
         int(order): [

@@ -66,6 +66,11 @@ class Vocab(Result, stage="vocab"):
     min_count: int | None
 
 
+class WordCounts(Result, stage="word_counts"):
+    rows_by_file: list[int]
+    sentences: int
+
+
 class RareWords(Result, stage="rare_words"):
     rows: int
 

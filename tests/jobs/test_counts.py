@@ -3,7 +3,6 @@ from collections import Counter
 import numpy as np
 import pytest
 
-import nnlm
 from nnlm.store.results import NgramCounts
 from tests import references
 
@@ -96,10 +95,6 @@ def test_an_ngram_is_looked_up_by_its_tokens(run):
     for ngram, count in list(references.ngram_counts(IDS, 4).items())[::40]:
         assert run.count([TOKENS[word] for word in ngram]) == count
     assert run.count(f"</s> {TOKENS[3]}") == 0
-    with pytest.raises(nnlm.NnlmError, match=r"ngram\.order"):
-        run.count([TOKENS[3]] * 5)
-    with pytest.raises(nnlm.NnlmError, match="not in the vocabulary"):
-        run.count("没有 这个")
 
 
 @pytest.mark.parametrize("word", [3, 40, len(TOKENS) - 1])

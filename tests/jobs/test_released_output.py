@@ -55,7 +55,7 @@ def test_it_takes_a_new_run_that_reuses_its_models_and_rolls_back(answers):
     job = ["job", f"{HERE}/corpus.txt", "-c", f"{HERE}/settings.toml", "-o", "out"]
     run_nnlm(*job, "--set=ngram.order=2", "--set=gate.max_regression=1.0")
     second = nnlm.load("out").published
-    for stage in ("vocab", "encode", "cooccur", "termdoc", "svd", "windows", "train"):
+    for stage in ("vocab", "encode", "windows", "train"):
         assert second.builds[stage] == first.builds[stage]
     assert second.stages.need(results.NgramModel).result.order == 2
     run_nnlm("rollback", "out")

@@ -98,7 +98,7 @@ def test_counts_past_32_bits_stay_exact(tmp_path):
     huge, pivot, target = (1 << 40) + 1, np.array([5], np.int32), np.array([7], np.int32)
     piece = Ngrams([pivot, target], np.array([huge]), None)
     file = Location.parse(tmp_path / "counts.parquet")
-    write_counts(merge_bigrams([piece, piece, piece], 10), 2, file)
+    write_counts(merge_bigrams([piece, piece, piece], 10), np.zeros(1, int), 2, file)
     assert read_counts(file, 2, 2).counts.tolist() == [3 * huge]
 
     block = pack(np.array([1]), np.array([7]), np.array([huge]))
