@@ -41,8 +41,8 @@ def describe_corpus(stages: Builds) -> Iterator[str]:
     if built := stages.find(Vocab):
         vocab = built.result
         yield (
-            f"Vocabulary and counts cover the train split: {vocab.tokens:,} of "
-            f"{read.tokens:,} tokens. The vocabulary has {vocab.size:,} entries, and "
+            f"The vocabulary comes from the train split: {vocab.tokens:,} of "
+            f"{read.tokens:,} tokens. It has {vocab.size:,} entries, and "
             f"{vocab.unknown / vocab.tokens:.1%} of those tokens are <unk>."
         )
 

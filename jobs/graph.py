@@ -26,6 +26,7 @@ from nnlm.store.results import (
     Result,
     Svd,
     TermCounts,
+    Terms,
     Tokenized,
     Vocab,
     Windows,
@@ -48,7 +49,7 @@ def stage(**options: Any) -> Callable[[Callable], Stage]:
 
 @stage(
     version=3,
-    settings=(*_READING, *_LAYOUT, *CUTTING, *_DROPPING),
+    settings=(*_READING, *_LAYOUT, *CUTTING, "text.learn_words", *_DROPPING),
     sources=corpus_sources,
 )
 def tokenize(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
@@ -81,6 +82,14 @@ def vocab(work: Work, corpus: Built[Tokenized]) -> Vocab:
 def word_counts(work: Work, corpus: Built[Tokenized]) -> WordCounts:
     """Count every word of the whole corpus."""
     from jobs.stages.word_counts import build
+
+    return build(work, corpus)
+
+
+@stage()
+def terms(work: Work, corpus: Built[Tokenized]) -> Terms:
+    """Find the corpus's own words and phrases."""
+    from jobs.stages.terms import build
 
     return build(work, corpus)
 
@@ -174,12 +183,12 @@ def svd(
     vocab: Built[Vocab],
     text: Built[Encoded] | None,
     pairs: Built[Cooccurrences] | None,
-    terms: Built[TermCounts] | None,
+    by_document: Built[TermCounts] | None,
 ) -> Svd:
     """Reduce a count matrix to word vectors."""
     from jobs.stages.svd import build
 
-    return build(work, vocab, text, pairs, terms)
+    return build(work, vocab, text, pairs, by_document)
 
 
 @stage(comes_with=(Svd,), uses_spark=False, published_as="export")

@@ -17,6 +17,8 @@ class CorpusSources:
     """By split, as the user gave them."""
     skipped: dict[str, str]
     rules: TextRules
+    holdout: float | None = None
+    """Only if words are learned, since it decides from which text."""
 
     @property
     def signature(self) -> dict[str, str]:
@@ -25,6 +27,8 @@ class CorpusSources:
             "text.user_dict": fingerprint(self.rules.user_dict),
             "the list of skipped files": fingerprint(self.skipped),
         }
+        if self.holdout is not None:
+            signature["input.holdout"] = str(self.holdout)
         for split, files in self.files.items():
             suffix = "" if split == "train" else f" ({split})"
             signature |= {file.source + suffix: file.stamp for file in files}
@@ -66,7 +70,8 @@ def corpus_sources(settings: Settings) -> CorpusSources:
                 f"\n  skipped {name}: {why}" for name, why in list(skipped.items())[:5]
             )
             raise NnlmError(f"There is no text in {', '.join(places[:3])}: it is empty.{reasons}")
-    return CorpusSources(files, skipped, TextRules.from_settings(settings.text))
+    holdout = settings.input.holdout if settings.text.learn_words else None
+    return CorpusSources(files, skipped, TextRules.from_settings(settings.text), holdout)
 
 
 def _refuse_output_as_corpus(settings: Settings) -> None:

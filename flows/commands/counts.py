@@ -53,3 +53,9 @@ def top(
     """List the commonest n-grams, with their counts."""
     ngrams = nnlm.load(output).top(order, k, containing, punctuation)
     print_ranking(ngrams, ("ngram", "count"), as_json)
+
+
+@commands.command()
+def terms(output: Published, k: Count = 20, as_json: AsJson = False) -> None:
+    """List the corpus's own words and phrases, with their counts and scores."""
+    print_ranking(nnlm.load(output).terms(k), ("term", "count", "score"), as_json)

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from jobs.sources import CorpusSources
 from jobs.stage import Cached, Work
+from jobs.stages.learning import learn_words
 from jobs.tokenizing.cache import CacheEntry, entries_by_split
 from jobs.tokenizing.dedup import deduplicate
 from jobs.tokenizing.rejects import account_for_rejects, account_for_skipped
@@ -35,8 +36,13 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         parts, documents = place_parts(distinct)
         tally.add(Tally(kept=-duplicate_records, dropped=Counter({DUPLICATE: duplicate_records})))
 
+    rules = sources.rules
+    if work.settings.text.learn_words:
+        learned, parts = learn_words(work, parts)
+        rules = replace(rules, learned_words=learned)
+
     write_manifest(parts, work.folder)
-    (work.folder / RULES_NAME).write_json(asdict(sources.rules))
+    (work.folder / RULES_NAME).write_json(asdict(rules))
     skipped = sources.skipped | dict(sorted(tally.skipped.items()))
     read = [
         file for files in sources.files.values() for file in files if file.source not in skipped
@@ -57,16 +63,16 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         entries_without_effect=unused_words,
         layouts=tally.commonest_layouts()[:LAYOUTS_KEPT],
         records_with_markup=tally.cleaned,
+        learned_words=len(rules.learned_words),
     )
     cached = [entry.path.partition("/")[2] for entry in every_entry]
-    return Cached(result, cached, _digest(sources.rules, parts))
+    return Cached(result, cached, _digest(rules, parts))
 
 
 def _digest(rules: TextRules, parts: list[PartInfo]) -> str:
     """Text that reads as it did has the digest that it had, and so keeps its stored models."""
-    stated = {
-        name: value for name, value in asdict(rules).items() if (name, value) != ("links", True)
-    }
+    unsaid = [("links", True), ("learned_words", ())]
+    stated = {name: value for name, value in asdict(rules).items() if (name, value) not in unsaid}
     # A segment's last field, its archive, is the start of its source.
     return fingerprint([stated, [(p.split, p.digest, [s[:-1] for s in p.segments]) for p in parts]])
 

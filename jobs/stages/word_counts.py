@@ -1,6 +1,5 @@
 """Every word of the whole corpus with its counts, however rare it is."""
 
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -18,10 +17,7 @@ STORED = pa.schema({"token": "string", "count": "int64", "doc_count": "int64"})
 
 
 def build(work: Work, corpus: Built[Tokenized]) -> WordCounts:
-    groups = [
-        replace(group, holdout=0.0, parts=[replace(part, split="train") for part in group.parts])
-        for group in PartGroup.all(work, corpus)
-    ]
+    groups = [group.as_all_train() for group in PartGroup.all(work, corpus)]
     partitions = work.cluster.partitions(corpus.result.tokens * MEMORY_PER_TOKEN)
     scatter, write = partial(scatter_counts, partitions), partial(_write, work.folder)
     totals = work.cluster.exchange(scatter, groups, write, partitions, step="counting words")

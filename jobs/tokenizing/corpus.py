@@ -1,7 +1,7 @@
 """The tokenized corpus as later stages read it: groups of parts, each sentence with its split."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -29,14 +29,22 @@ class PartGroup:
 
     @classmethod
     def all(cls, work: Work, tokenized: Built[Tokenized]) -> list[Self]:
-        parts, tokens = read_manifest(tokenized), tokenized.result.tokens
+        return cls.of(work, tokenized.folder.parent, read_manifest(tokenized))
+
+    @classmethod
+    def of(cls, work: Work, root: Location, parts: list[PartInfo]) -> list[Self]:
+        tokens = sum(part.tokens for part in parts)
         share = holdout_share(work.settings.input, tokens)
         count = work.cluster.partitions(tokens * MEMORY_PER_TOKEN)
         groups = even_groups([part.tokens for part in parts], count)
         return [
-            cls(number, tokenized.folder.parent, parts[group.start : group.stop], share)
+            cls(number, root, parts[group.start : group.stop], share)
             for number, group in enumerate(groups)
         ]
+
+    def as_all_train(self) -> Self:
+        """For counts of the whole corpus."""
+        return replace(self, holdout=0.0, parts=[replace(p, split="train") for p in self.parts])
 
     def read(self) -> Iterator[tuple[PartInfo, Part, np.ndarray]]:
         for info in self.parts:

@@ -34,7 +34,7 @@ def sentence_splits(part: Part, info: PartInfo, share: float) -> np.ndarray:
     """The index in `SPLITS` of each sentence's split."""
     if info.split != "train" or not share:
         return np.full(len(part.sentence_hashes), SPLITS.index(info.split), np.int8)
-    return _splits_of(_lot_hashes(part, info), share)
+    return _splits_of(_lot_hashes(part, info), share) if part.splits is None else part.splits
 
 
 def goes_on(info: PartInfo, share: float, split: int) -> bool:

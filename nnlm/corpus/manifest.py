@@ -15,6 +15,8 @@ from nnlm.store.record import Built
 from nnlm.store.results import Tokenized
 
 MANIFEST_NAME = "manifest.json"
+UNJOINED = "unjoined"
+"""The folder that lists the parts as they were before learned words were joined."""
 
 
 class Segment(NamedTuple):

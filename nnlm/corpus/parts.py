@@ -3,7 +3,7 @@
 Parts depend on their own files alone, so they stay good when the rest of the corpus changes.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -33,9 +33,11 @@ class Part:
     """Where each document starts among the sentences. None is empty."""
     doc_lines: np.ndarray
     """The line on which each document starts, within its input split."""
+    splits: np.ndarray | None = None
+    """Of each sentence, if they were drawn before learned words changed its tokens."""
 
     def write(self, file: Location) -> None:
-        arrays = {field.name: pa.array(getattr(self, field.name)) for field in fields(self)}
+        arrays = {name: pa.array(v) for name, v in vars(self).items() if v is not None}
         row = {k: pa.LargeListArray.from_arrays([0, len(v)], v) for k, v in arrays.items()}
         write_arrow(pa.table(row), file)
 
@@ -59,6 +61,7 @@ class Part:
             sentence_hashes=self.sentence_hashes[sentences],
             doc_offsets=offsets_of(doc_lengths[doc_lengths > 0]),
             doc_lines=self.doc_lines[doc_lengths > 0],
+            splits=None if self.splits is None else self.splits[sentences],
         )
 
     def as_sentences(

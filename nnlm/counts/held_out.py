@@ -10,7 +10,7 @@ def with_held_out(train: Ngrams, held_out: Ngrams) -> tuple[Ngrams, np.ndarray]:
     """The counts of both, and the held-out part of each. The rows of `train` keep their places."""
     rows = _rows_of(held_out, train)
     is_new = rows < 0
-    rows[is_new] = len(train) + np.arange(added := np.count_nonzero(is_new))
+    rows[is_new] = len(train) + np.arange(added := int(is_new.sum()))
     counts, held_out_counts = np.pad(train.counts, (0, added)), np.zeros(len(train) + added, int)
     counts[rows] += held_out.counts
     held_out_counts[rows] = held_out.counts

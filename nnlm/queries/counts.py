@@ -15,7 +15,7 @@ from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
 from nnlm.queries.tables import Tables
 from nnlm.store.layout import STAGES
-from nnlm.store.results import Cooccurrences, NgramCounts, Tokenized, WordCounts
+from nnlm.store.results import Cooccurrences, NgramCounts, Terms, Tokenized, WordCounts
 from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 if TYPE_CHECKING:
@@ -39,6 +39,13 @@ class Ngram(NamedTuple):
     ngram: str
     """Its tokens, with spaces between them."""
     count: int  # type: ignore[assignment]
+
+
+class Term(NamedTuple):
+    term: str
+    count: int  # type: ignore[assignment]
+    score: float
+    """Above 0 it is likely to be a term."""
 
 
 class CountQueries(Tables):
@@ -112,6 +119,12 @@ class CountQueries(Tables):
             Ngram(" ".join(tokens.take(ids).to_pylist()), -count)
             for count, ids in sorted(found)[:k]
         ]
+
+    def terms(self, k: int | None = 20) -> list[Term]:
+        """The corpus's own words and phrases, which the segmenter splits, the best first."""
+        table = read_parquet(self.stages.need(Terms).folder / part_name(0))
+        best = table.take(highest(as_numpy(table["score"]), k))
+        return list(map(Term, *best.to_pydict().values()))
 
     @cached_property
     def _counts(self) -> np.ndarray:

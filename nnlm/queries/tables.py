@@ -10,9 +10,9 @@ from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import CURVE_FILE
 from nnlm.store.checksums import RANGE_BYTES, DamagedFile, lost_file
 from nnlm.store.location import Location
-from nnlm.store.results import NeuralModel, TermCounts, Tokenized, Vocab
+from nnlm.store.results import NeuralModel, TermCounts, Terms, Tokenized, Vocab
 from nnlm.store.runs import PublishedRun
-from nnlm.store.tables import parquet_files
+from nnlm.store.tables import parquet_files, part_name
 
 if TYPE_CHECKING:
     import pyarrow.dataset
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _TABLE_PLACES = {
     "rejected": (Tokenized.stage, "rejected"),
     "skipped": (Tokenized.stage, "skipped"),
+    "terms": (Terms.stage, part_name(0)),
     "loss": (NeuralModel.stage, CURVE_FILE),
 }
 _SPECIAL_TOKEN = re.compile(rf"(?<!\S)({'|'.join(SPECIAL_TOKENS)})(?!\S)")
@@ -60,7 +61,8 @@ class Tables:
     def query_tokens(self, text: str) -> list[str]:
         """The same, but words of the vocabulary stay as given: alone, some are cut otherwise."""
         pieces = text.split()
-        for tokens in ([TOKEN_SPACE.join(pieces)], pieces):
+        may_join = self.stages.need(Tokenized).result.learned_words
+        for tokens in [[TOKEN_SPACE.join(pieces)], *[pieces] * (not may_join)]:
             if all(token in self.vocabulary for token in tokens):
                 return tokens
         # The tokenizer would take a special token apart.

@@ -82,6 +82,8 @@ class TextSettings(Section):
     """A file of words, one on each line, that leave the whole run."""
     user_dict: Place | None = None
     """A dictionary in jieba's format: a word, an optional frequency and an optional tag."""
+    learn_words: bool = False
+    """Find the training text's own terms, and keep each as one token, in queries too."""
 
 
 class VocabSettings(Section):

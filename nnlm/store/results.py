@@ -55,6 +55,7 @@ class Tokenized(Result, stage="tokenize"):
     entries_without_effect: list[str]
     layouts: list[Layout] = field(default_factory=list)
     records_with_markup: int = 0
+    learned_words: int = 0
 
 
 class Vocab(Result, stage="vocab"):
@@ -69,6 +70,12 @@ class Vocab(Result, stage="vocab"):
 class WordCounts(Result, stage="word_counts"):
     rows_by_file: list[int]
     sentences: int
+
+
+class Terms(Result, stage="terms"):
+    rows: int
+    good: int
+    """Those that are in `user_dict.txt`."""
 
 
 class RareWords(Result, stage="rare_words"):

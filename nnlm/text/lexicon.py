@@ -36,8 +36,8 @@ def hmm_table() -> np.ndarray:
     return cached_array("hmm", [LAYOUT_VERSION, version("jieba")], _compile_hmm)
 
 
-def dictionary_words() -> pa.Table:
-    """jieba's own words, each a `token` with its `count`."""
+def dictionary_words(columns: Sequence[str] = ("token", "count")) -> pa.Table:
+    """jieba's own words, each a `token` with its `count` and its `tag`."""
     from pyarrow import csv
 
     package = Path(str(cast(ModuleSpec, find_spec("jieba")).origin))  # Importing it is slow.
@@ -45,9 +45,7 @@ def dictionary_words() -> pa.Table:
         package.with_name("dict.txt"),
         csv.ReadOptions(column_names=["token", "count", "tag"]),
         csv.ParseOptions(delimiter=" "),
-        csv.ConvertOptions(
-            column_types={"token": "large_string"}, include_columns=["token", "count"]
-        ),
+        csv.ConvertOptions(column_types={"token": "large_string"}, include_columns=list(columns)),
     )
 
 

@@ -40,12 +40,14 @@ class TextRules:
     user_dict: tuple[Entry, ...]
     links: bool = False
     """Stored rules that lack it cut a link at its symbols, and so must their run's queries."""
+    learned_words: tuple[str, ...] = ()
+    """Tokens that spell one of these are joined, last of all."""
 
     @classmethod
     def from_settings(cls, settings: "TextSettings") -> Self:
         stopwords = read_lines(Location.parse(settings.stopwords)) if settings.stopwords else []
         return cls(
-            **settings.model_dump(exclude={"stopwords", "user_dict"}),
+            **settings.model_dump(exclude={"stopwords", "user_dict", "learn_words"}),
             stopwords=tuple(sorted({word.strip() for word in stopwords} - {""})),
             user_dict=_read_user_dict(settings.user_dict, phrases=settings.normalize),
         )
@@ -53,7 +55,8 @@ class TextRules:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         entries = tuple(Entry(*entry) for entry in fields["user_dict"])
-        return cls(**{**fields, "stopwords": tuple(fields["stopwords"]), "user_dict": entries})
+        lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        return cls(**{**fields, **lists, "user_dict": entries})
 
 
 def _read_user_dict(place: str | None, *, phrases: bool) -> tuple[Entry, ...]:

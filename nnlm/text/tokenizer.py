@@ -15,6 +15,7 @@ from nnlm.errors import NnlmError
 from nnlm.ids.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
 from nnlm.text import lexicon
 from nnlm.text.characters import SEGMENTED, character_kinds
+from nnlm.text.learned import LearnedWords
 from nnlm.text.normalize import normalize_words, normalized_chars
 from nnlm.text.rules import Entry, TextRules
 from nnlm.text.steps import (
@@ -43,6 +44,8 @@ class Tokenizer:
         if rules is None:
             from nnlm.settings.corpus import TextSettings
 
+            if settings.get("learn_words"):
+                raise NnlmError("Words are learned by a run. Use its `tokenizer`.")
             rules = TextRules.from_settings(TextSettings.checked(settings, prefix="text"))
         self.rules = rules
         self._kinds = character_kinds()
@@ -60,11 +63,14 @@ class Tokenizer:
             *(self._dictionaries() if is_jieba else (_NO_TRIE, np.zeros((0, 0)), _NO_TRIE)),
         )
         self._removed = self._words_to_remove()
+        self._learned = LearnedWords(rules.learned_words) if rules.learned_words else None
 
     @property
     def is_compiled(self) -> bool:
         """Whether `steps` is all that it does to a text that does not spell out a sentence mark."""
-        return not (self.rules.lowercase or self.rules.simplify or self.rules.stopwords)
+        return not (
+            self.rules.lowercase or self.rules.simplify or self.rules.stopwords or self._learned
+        )
 
     def cut(self, texts: Texts) -> pa.Array:
         """The tokens of each text, as an Arrow `list<string>`."""
@@ -80,7 +86,9 @@ class Tokenizer:
             tokens = self._cut_batch(batch, sentences=sentences)
             if self.rules.lowercase:
                 tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
-            yield tokens.keep(self._stays(tokens.values)) if len(self._removed) else tokens
+            if len(self._removed):
+                tokens = tokens.keep(self._stays(tokens.values))
+            yield self._learned.join(tokens) if self._learned else tokens
 
     def encode(self, texts: Texts) -> tuple[Tokens, int]:
         """Dictionary-encoded tokens, and how many stop words were taken out."""
@@ -94,7 +102,8 @@ class Tokenizer:
         stays = self._stays(encoded.dictionary)
         if not stays.all():
             tokens = tokens.keep(stays[encoded.indices.to_numpy()])
-        return tokens, len(encoded) - len(tokens.values)
+        removed = len(encoded) - len(tokens.values)
+        return self._learned.join(tokens) if self._learned else tokens, removed
 
     def entries_without_effect(self) -> list[str]:
         """The user's words that, even standing alone, do not come out as one token."""
