@@ -46,7 +46,7 @@ def score_phrases(
         - 1.6 * (classes[words] == MODIFIER).any(axis=1)
         - 0.55 * (classes[first] == VERB)
         + 0.45 * (classes[last] == NOUN)
-        + 1.0
+        - 0.5
     )
 
 
