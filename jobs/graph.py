@@ -177,7 +177,7 @@ def _svd_source(settings: Settings) -> type[Result]:
     return Cooccurrences if settings.svd.source == "cooccur" else TermCounts
 
 
-@stage(version=2, settings=("svd", "cooccur"), picks=_svd_source)
+@stage(version=3, settings=("svd", "cooccur"), picks=_svd_source)
 def svd(
     work: Work,
     vocab: Built[Vocab],

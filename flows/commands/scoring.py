@@ -119,7 +119,7 @@ def evaluate(
     ] = None,
     model: Model = None,
     similarity: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Word pairs with ratings.")
+        list[str] | None, typer.Option(metavar="FILE", help="Rated pairs of words or sentences.")
     ] = None,
     analogy: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="Four-word analogies.")

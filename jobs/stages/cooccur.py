@@ -1,6 +1,6 @@
 """The co-occurrence matrix. Each shard is summed where it lies, and the shuffle merges the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.arrays.spans import even_groups
-from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks, subsample
+from nnlm.counts.cooccur import distance_weights, merge_rows, row_blocks
 from nnlm.ids.sentences import read_shards, shards_of_all_splits
 from nnlm.ids.special import FIRST_WORD
+from nnlm.ids.subsampling import subsample
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.store.location import Location
 from nnlm.store.record import Built
@@ -64,7 +65,8 @@ class _Pairs:
     def scatter(self, shards: dict[str, Shard]) -> Blocks:
         sentences = read_shards(self.text, shards)
         if self.keep.value is not None:
-            sentences = subsample(sentences, self.keep.value, self.seed)
+            thinned = subsample(sentences.ids, sentences.offsets, self.keep.value, self.seed)
+            sentences = replace(sentences, ids=thinned)
         return row_blocks(sentences, self.weights, self.row_starts)
 
     def write(self, task: int, blocks: list[bytes]) -> int:

@@ -36,6 +36,8 @@ from nnlm.store.results import (
     Vocab,
 )
 from nnlm.store.tables import as_numpy, read_arrow
+from nnlm.text.rules import TextRules
+from nnlm.text.tokenizer import tokenizer_for
 from nnlm.text.tokens import Tokens
 from nnlm.vectors.arrays import read_vectors
 from nnlm.vectors.evaluation import evaluate_files
@@ -105,7 +107,11 @@ def build(
         mix_weight=weight,
         vectors={
             kind: evaluate_files(
-                read_vectors(built), Vocabulary.read(vocab.folder), files.similarity, files.analogy
+                read_vectors(built),
+                Vocabulary.read(vocab.folder),
+                files.similarity,
+                files.analogy,
+                tokenizer_for(TextRules.read(corpus.folder)).cut,
             )
             for kind, built in (("nnlm", neural), ("svd", svd))
             if built and (files.similarity or files.analogy)

@@ -15,6 +15,7 @@ import numpy as np
 from jobs.stage import Work
 from jobs.stages import cooccur
 from nnlm.errors import NnlmError
+from nnlm.ids.sentences import read_shards, shards_of_all_splits
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.settings.models import SvdSettings
@@ -24,9 +25,11 @@ from nnlm.store.results import Cooccurrences, Encoded, Svd, TermCounts, Vocab
 from nnlm.store.tables import as_numpy, parquet_files, part_name, read_parquet
 from nnlm.vectors.arrays import VECTORS_FILE, read_array, write_array
 from nnlm.vectors.column_block import ColumnBlock
+from nnlm.vectors.contexts import Contexts
 from nnlm.vectors.factors import write_factor, write_singular_values
 from nnlm.vectors.lanczos import centred, truncated_svd
 from nnlm.vectors.products import StoredColumnBlock, in_cache_lines
+from nnlm.vectors.refinement import MOST_TOKENS, refine, with_word_order
 from nnlm.vectors.weighting import Margins, keep_probabilities, weigh
 
 # Context, word and count. Co-occurrences are symmetric, so their rows serve as their columns.
@@ -34,6 +37,8 @@ COLUMNS = {"cooccur": ("row", "col", "weight"), "termdoc": ("doc_id", "word", "c
 CELLS_PER_BLOCK = 1 << 21
 # Below this, a pass over the matrix takes less time than starting a task.
 FEW_CELLS = 1 << 20
+# Evening out the directions of fewer vectors would leave them all far apart.
+FEWEST_WORDS_TO_REFINE = 2000
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,27 @@ def build(
     )
     if not svd.center:
         left[margins.cells == 0] = 0  # Not the rounding noise, which a cosine would blow up.
-    write_array((left * values**svd.power).astype(np.float32), work.folder / VECTORS_FILE)
+    vectors = (left * values**svd.power).astype(np.float32)
+    if text and size >= FEWEST_WORDS_TO_REFINE and not svd.center:
+        vectors = _refined(work, vectors, text, Vocabulary.read(vocab.folder))
+    write_array(vectors, work.folder / VECTORS_FILE)
     _write_factors(work, matrix, values, left)
     return Svd(cells=matrix.cells, passes=gram.passes, singular_values=values.tolist())
+
+
+def _refined(
+    work: Work, rows: np.ndarray, text: Built[Encoded], vocabulary: Vocabulary
+) -> np.ndarray:
+    """A word that the text says nothing about keeps its zeros."""
+    shards, counts = shards_of_all_splits(text), vocabulary.counts
+    shards = shards[:: math.ceil(counts.sum() / MOST_TOKENS)]
+    work.progress("refining", 0, 3, "steps")
+    contexts = Contexts.of((read_shards(text.folder, each).stream() for each in shards), counts)
+    work.progress("refining", 1, 3, "steps")
+    ordered = with_word_order(rows, counts, contexts)
+    work.progress("refining", 2, 3, "steps")
+    vectors = refine(ordered, vocabulary.tokens.to_pylist(), counts, contexts)
+    return vectors * rows.any(axis=1)[:, None]
 
 
 def _sum_margins(work: Work, counts: list[Location], size: int) -> Margins:

@@ -19,7 +19,7 @@ from nnlm.counts.words import commonest
 from nnlm.store.record import Built
 from nnlm.store.results import Terms, Tokenized
 from nnlm.store.tables import as_numpy, part_name, write_parquet
-from nnlm.text.word_classes import MARK, OTHER, word_classes
+from nnlm.text.word_classes import MARK, OTHER, word_class
 
 if TYPE_CHECKING:
     from pyspark import Broadcast
@@ -44,7 +44,7 @@ def find_terms(work: Work, groups: list[PartGroup]) -> pa.Table:
     most = sum(part.tokens for group in groups for part in group.parts if part.split == "train")
     listed, least = _frequent_words(work, groups, most)
     words = listed["token"].combine_chunks()
-    classes = np.append([MARK, OTHER], word_classes(words)).astype(np.int8)
+    classes = np.append([MARK, OTHER], list(map(word_class, words.to_pylist()))).astype(np.int8)
     tasks = work.cluster.partitions(most * MEMORY_PER_WINDOW)
     counting = _Counting(work.cluster.share((words, classes)), tasks, least)
     *rows, breaks = work.cluster.exchange(

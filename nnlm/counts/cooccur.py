@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from nnlm.arrays.compiled import kernel, prefetch
-from nnlm.arrays.hashing import combine, hash_spans
 from nnlm.arrays.spans import offsets_of
 from nnlm.counts.accumulator import Accumulator, add, drain, new_accumulator
 from nnlm.counts.bit_packing import pack, unpack
@@ -26,12 +24,6 @@ def distance_weights(window: int, weighting: str) -> np.ndarray:
         return np.ones(window, np.int64)
     unit = math.lcm(*range(1, min(window, EXACT_DISTANCE) + 1))
     return np.round(unit / np.arange(1, window + 1)).astype(np.int64)
-
-
-def subsample(sentences: Sentences, keep: np.ndarray, seed: int) -> Sentences:
-    """With `<unk>` for each word that loses its draw. `keep` is each word's chance to stay."""
-    hashes = hash_spans(sentences.ids, sentences.offsets, seed)
-    return replace(sentences, ids=_thinned(sentences.ids, sentences.offsets, hashes, keep))
 
 
 def row_blocks(
@@ -60,19 +52,6 @@ def merge_rows(blocks: list[bytes], first: int, end: int, size: int) -> tuple[np
         offsets_of(lengths), columns, sums, end - first, new_accumulator(size)
     )
     return np.repeat(np.arange(first, end, dtype=np.int32), lengths), columns, sums
-
-
-@kernel
-def _thinned(
-    ids: np.ndarray, offsets: np.ndarray, hashes: np.ndarray, keep: np.ndarray
-) -> np.ndarray:
-    """Each token, or 0 where its draw from its sentence's hash falls above its chance to stay."""
-    thinned = np.empty_like(ids)
-    for sentence in range(len(hashes)):
-        for i in range(offsets[sentence], offsets[sentence + 1]):
-            draw = combine(hashes[sentence], i - offsets[sentence]) / 2.0**64
-            thinned[i] = ids[i] * (draw < keep[ids[i]])
-    return thinned
 
 
 @kernel

@@ -15,7 +15,7 @@ from nnlm.ids.special import TOKEN_SPACE
 from nnlm.language.lexicon import EncodedTexts, Lexicon, encode, stream_of
 from nnlm.store.record import Built
 from nnlm.store.results import RareWords, Tokenized, Vocab
-from nnlm.text.rules import RULES_NAME, TextRules
+from nnlm.text.rules import TextRules
 from nnlm.text.tokenizer import Tokenizer, tokenizer_for
 from nnlm.text.tokens import Tokens
 
@@ -36,7 +36,7 @@ class Reader:
     def open(
         cls, corpus: Built[Tokenized], vocab: Built[Vocab], rare: Built[RareWords] | None
     ) -> Self:
-        rules = TextRules.from_json((corpus.folder / RULES_NAME).read_json())
+        rules = TextRules.read(corpus.folder)
         return cls(tokenizer_for(rules), Lexicon.open(vocab, rare, rules))
 
     @cached_property

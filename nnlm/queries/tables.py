@@ -48,11 +48,10 @@ class Tables:
 
     @cached_property
     def tokenizer(self) -> "Tokenizer":
-        from nnlm.text.rules import RULES_NAME, TextRules
+        from nnlm.text.rules import TextRules
         from nnlm.text.tokenizer import Tokenizer
 
-        rules = (self.stages.need(Tokenized).folder / RULES_NAME).read_json()
-        return Tokenizer(TextRules.from_json(rules))
+        return Tokenizer(TextRules.read(self.stages.need(Tokenized).folder))
 
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, cut as this run cut its corpus."""

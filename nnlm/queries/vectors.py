@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
@@ -12,12 +13,15 @@ from nnlm.queries.tables import Tables
 from nnlm.store.results import VectorScore
 from nnlm.store.tables import as_numpy
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
-from nnlm.vectors.characters import rank_characters
 from nnlm.vectors.evaluation import evaluate_files
-from nnlm.vectors.space import ANALOGY_METHODS, Space
+from nnlm.vectors.geometry import normalized
+from nnlm.vectors.space import ANALOGY_METHODS, SENTENCE_EXTRA, SENTENCE_TOKENS, Space
 
 if TYPE_CHECKING:
     import scipy.sparse
+
+    from nnlm.vectors.composition import Composer
+    from nnlm.vectors.sentences import SentenceEncoder
 
 
 class VectorQueries(Tables):
@@ -31,19 +35,46 @@ class VectorQueries(Tables):
         return self._arrays[kind]
 
     def vector(self, word: str, vectors: str | None = None) -> np.ndarray:
-        return self.vectors(vectors)[self.vocabulary.id(word)].copy()
+        """Of any word or phrase. One outside the vocabulary is made from its parts, at length 1."""
+        tokens = self.query_tokens(word)
+        if self._is_one_word(tokens):
+            return self.vectors(vectors)[self.vocabulary.id(tokens[0])].copy()
+        if not (composed := self._composer(vectors).phrase(tokens)).any():
+            raise NnlmError(
+                f"{word[:50]!r} is not in the vocabulary, nor is any part of it."
+                + self.vocabulary.suggestion(word)
+            )
+        return composed
+
+    def vector_parts(self, word: str, vectors: str | None = None) -> list[str]:
+        """The words and characters that its vector is made from; none if it has one of its own."""
+        if self._is_one_word(tokens := self.query_tokens(word)):
+            return []
+        composer = self._composer(vectors)
+        return [
+            part for token in tokens if composer.weight(token) for part in composer.parts(token)
+        ]
 
     def similar(
-        self, word: str, vectors: str | None = None, k: int = 10
+        self, word: str | ArrayLike, vectors: str | None = None, k: int = 10
     ) -> list[tuple[str, float]]:
-        """The `k` words nearest to `word`, with their cosines."""
-        space, asked = self._space(vectors), self._with_vectors([word], vectors)
-        return self._best(space, space.cosines(asked[0]), k, asked)
+        """The `k` words nearest to a word, a phrase or a vector, with their cosines."""
+        space = self._space(vectors)
+        if isinstance(word, str):
+            return self._best(space, space.units @ self._unit(word, vectors), k, [word])
+        return self._best(space, space.units @ self._as_unit(word, vectors), k, [])
 
     def similarity(self, first: str, second: str, vectors: str | None = None) -> float:
-        """The cosine of two words."""
-        pair = Space(self.vectors(vectors)[self._with_vectors([first, second], vectors)])
-        return float(pair.units[0] @ pair.units[1])
+        """The cosine of two words or phrases, or of their sentence vectors if one is long."""
+        if self.are_sentences(first, second):
+            return float(
+                self.sentence_vector(first, vectors) @ self.sentence_vector(second, vectors)
+            )
+        return float(self._unit(first, vectors) @ self._unit(second, vectors))
+
+    def are_sentences(self, *texts: str) -> bool:
+        """Whether one is so long that they are compared by their sentence vectors."""
+        return max(len(self.query_tokens(text)) for text in texts) >= SENTENCE_TOKENS
 
     def analogy(
         self, a: str, b: str, c: str, vectors: str | None = None, k: int = 10, method: str = "add"
@@ -51,21 +82,32 @@ class VectorQueries(Tables):
         """The words that best end `a : b = c : ?`, by 3CosAdd (`add`) or 3CosMul (`mul`)."""
         if method not in ANALOGY_METHODS:
             raise NnlmError(f"There is no method {method!r}. Choose add or mul.")
-        space, asked = self._space(vectors), self._with_vectors([a, b, c], vectors)
-        return self._best(space, space.analogy(asked, method), k, asked)
+        space, asked = self._space(vectors), np.stack([self._unit(w, vectors) for w in (a, b, c)])
+        return self._best(space, space.analogy(asked, method), k, [a, b, c])
 
-    def sentence_vectors(self, texts: Sequence[str], vectors: str | None = None) -> np.ndarray:
-        """A row for each text: the mean of its known words' vectors, or zeros if it has none."""
+    def sentence_vectors(
+        self, texts: Sequence[str], vectors: str | None = None, method: str = "blend"
+    ) -> np.ndarray:
+        """A row for each text, of zeros if nothing in it is known.
+
+        `blend` has length 1, and more numbers than a word vector. `mean` is the plain mean of the
+        known words' vectors.
+        """
+        if method == "blend":
+            return self._encoder(vectors).encode(self.tokenizer.cut(texts))
+        if method != "mean":
+            raise NnlmError(f"There is no method {method!r}. Choose blend or mean.")
         bags = self.bag_of_words(texts).astype(np.float32)
         return (bags @ self.vectors(vectors)) / np.maximum(bags.sum(axis=1), 1)[:, None]
 
-    def sentence_vector(self, text: str, vectors: str | None = None) -> np.ndarray:
-        """The mean of the vectors of the text's known words."""
-        ids = self.vocabulary.ids(self.tokenize(text))
-        known = ids[ids >= FIRST_WORD]
-        if not len(known):
+    def sentence_vector(
+        self, text: str, vectors: str | None = None, method: str = "blend"
+    ) -> np.ndarray:
+        """The same for one text, in which something must be known."""
+        (vector,) = self.sentence_vectors([text], vectors, method)
+        if not vector.any():
             raise NnlmError(f"No word of {text[:50]!r} is in the vocabulary, so it has no vector.")
-        return self.vectors(vectors)[known].mean(axis=0)
+        return vector
 
     def bag_of_words(self, texts: Sequence[str]) -> "scipy.sparse.csr_array":
         """A row for each text and a column for each id, with the counts of its known words."""
@@ -95,7 +137,9 @@ class VectorQueries(Tables):
     ) -> list[VectorScore]:
         if not (similarity or analogy):
             return []
-        return evaluate_files(self.vectors(vectors), self.vocabulary, similarity, analogy)
+        return evaluate_files(
+            self.vectors(vectors), self.vocabulary, similarity, analogy, self.tokenizer.cut
+        )
 
     def _kind(self, vectors: str | None) -> str:
         if vectors is None:
@@ -112,23 +156,57 @@ class VectorQueries(Tables):
             self._spaces[kind] = Space(self.vectors(kind))
         return self._spaces[kind]
 
-    def _with_vectors(self, words: list[str], vectors: str | None) -> list[int]:
-        """The ids of words that a cosine can be taken of."""
-        ids = [self.vocabulary.id(word) for word in words]
-        for word, row in zip(words, self.vectors(vectors)[ids], strict=True):
-            if not row.any():
-                raise NnlmError(
-                    f"The vector of {word!r} is all zeros: the training text says nothing about it."
-                )
-        return ids
+    def _composer(self, vectors: str | None) -> "Composer":
+        from nnlm.vectors.composition import Composer
+
+        if (kind := self._kind(vectors)) not in self._composers:
+            self._composers[kind] = Composer(self._space(kind).units, self.vocabulary)
+        return self._composers[kind]
+
+    def _encoder(self, vectors: str | None) -> "SentenceEncoder":
+        from nnlm.vectors.sentences import SentenceEncoder
+
+        if (kind := self._kind(vectors)) not in self._encoders:
+            self._encoders[kind] = SentenceEncoder(self._composer(kind))
+        return self._encoders[kind]
+
+    def _is_one_word(self, tokens: list[str]) -> bool:
+        return len(tokens) == 1 and tokens[0] in self.vocabulary
+
+    def _unit(self, word: str, vectors: str | None) -> np.ndarray:
+        if not (vector := self.vector(word, vectors)).any():
+            raise NnlmError(
+                f"The vector of {word!r} is all zeros: the training text says nothing about it."
+            )
+        return normalized(vector)
+
+    def _as_unit(self, numbers: ArrayLike, vectors: str | None) -> np.ndarray:
+        """A sentence vector opens with its text's place among the words."""
+        dim, vector = self.vectors(vectors).shape[1], np.asarray(numbers).squeeze()
+        is_numbers = vector.dtype.kind in "fiu" and np.isfinite(vector).all()
+        if not is_numbers or vector.ndim > 1 or vector.size not in (dim, dim + SENTENCE_EXTRA):
+            raise NnlmError(
+                f"A vector is a row of {dim} finite numbers, or {dim + SENTENCE_EXTRA} for a "
+                f"sentence. This has the shape {vector.shape}, of {vector.dtype}."
+            )
+        if not (vector := vector.ravel()[:dim]).any():
+            raise NnlmError("The vector is all zeros, so no word is near it.")
+        return normalized(vector / np.abs(vector).max()).astype(np.float32)
 
     def _best(
-        self, space: Space, scores: np.ndarray, k: int, asked: list[int]
+        self, space: Space, scores: np.ndarray, k: int, asked: list[str]
     ) -> list[tuple[str, float]]:
-        tokens = self.vocabulary.tokens
-        return [
-            (tokens[i].as_py(), float(scores[i])) for i in space.best(scores, k, asked).tolist()
-        ]
+        left_out = self.vocabulary.ids([t for text in asked for t in self.query_tokens(text)])
+        best = space.best(scores, k, left_out.tolist())
+        return [(self.vocabulary.tokens[i].as_py(), float(scores[i])) for i in best.tolist()]
+
+    @cached_property
+    def _composers(self) -> dict[str, "Composer"]:
+        return {}
+
+    @cached_property
+    def _encoders(self) -> dict[str, "SentenceEncoder"]:
+        return {}
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
@@ -140,5 +218,7 @@ class VectorQueries(Tables):
 
     @cached_property
     def _ranks(self) -> dict[str, dict[str, int]]:
+        from nnlm.vectors.characters import rank_characters
+
         words = self.vocabulary.tokens[FIRST_WORD:].to_pylist()
         return rank_characters(words, self.vocabulary.counts[FIRST_WORD:])

@@ -10,20 +10,22 @@ from nnlm.ids.special import FIRST_WORD, UNK
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
-from nnlm.report.samples import heat_map, neighbourhoods, telling_words
+from nnlm.report.samples import collocations, heat_map, neighbourhoods, telling_words
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Cooccurrences,
     Evaluation,
     NeuralModel,
     NgramCounts,
+    Terms,
     Tokenized,
     TopNgram,
     Vocab,
 )
+from nnlm.store.tables import part_name, read_parquet
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 
-TOP_NGRAMS = 12
+TOP_NGRAMS, TOP_TERMS = 12, 60
 
 
 def render_report(stages: Builds) -> str:
@@ -38,6 +40,8 @@ def render_report(stages: Builds) -> str:
         "measured": stages.need(Evaluation).result,
         "word_charts": _word_charts(vocabulary, vocab.result.tokens),
         "top_ngrams": _top_ngrams(vocabulary, counts, stages.find(NgramCounts)),
+        "terms": _best_terms(found) if (found := stages.find(Terms)) else [],
+        "collocations": pairs and collocations(pairs, vocabulary, counts, words),
         "heat": pairs and heat_map(pairs, vocabulary, words),
         "loss_charts": _loss_charts(neural) if neural else [],
         "spaces": {
@@ -78,6 +82,10 @@ def _loss_charts(train: Built[NeuralModel]) -> list[Chart | None]:
     return [
         line_chart(title, "epoch", curve["epoch"], curve[name]) for name, title in titles.items()
     ]
+
+
+def _best_terms(terms: Built[Terms]) -> list[dict[str, Any]]:
+    return read_parquet(terms.folder / part_name(0))[:TOP_TERMS].to_pylist()
 
 
 def _top_ngrams(

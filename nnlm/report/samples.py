@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.parquet as pq
 
+from nnlm.counts.word_counts import best_collocates
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.report.word_map import WordMap, word_map
@@ -15,7 +16,7 @@ from nnlm.store.tables import as_numpy, part_name
 from nnlm.vectors.space import Space
 
 CANDIDATES = 4000
-HEAT_MAP_WORDS, SAMPLE_WORDS, NEIGHBOURS = 24, 12, 11
+HEAT_MAP_WORDS, SAMPLE_WORDS, NEIGHBOURS, COLLOCATES = 24, 12, 11, 8
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,30 @@ def heat_map(cooccur: Built[Cooccurrences], vocabulary: Vocabulary, words: np.nd
     shades = np.sqrt(weights / (weights.max() or 1))
     cells = [list(zip(*pair, strict=True)) for pair in zip(weights, shades, strict=True)]
     return HeatMap(vocabulary.tokens.take(words).to_pylist(), cells)
+
+
+def collocations(
+    cooccur: Built[Cooccurrences], vocabulary: Vocabulary, counts: np.ndarray, words: np.ndarray
+) -> dict[str, list[tuple[str, float, float]]]:
+    """Of the commonest words. `counts` are those of the whole corpus."""
+    words, found = words[:SAMPLE_WORDS], {}
+    batches = [
+        [each[np.isin(cells[0], words)] for each in cells]
+        for cells in _cells_around(cooccur, words)
+    ]
+    if not batches:
+        return {}
+    rows, columns, weights = map(np.concatenate, zip(*batches, strict=True))
+    for word in words.tolist():
+        own = (rows == word) & (columns != word)
+        found[vocabulary.tokens[word].as_py()] = best_collocates(
+            vocabulary.tokens.take(columns[own]),
+            counts[columns[own]],
+            weights[own],
+            counts[word],
+            COLLOCATES,
+        )
+    return found
 
 
 def _cells_around(cooccur: Built[Cooccurrences], words: np.ndarray) -> Iterator[list[np.ndarray]]:

@@ -7,7 +7,7 @@ from nnlm.settings.section import Places, Section
 
 class EvaluateSettings(Section):
     similarity: Places = Field(default_factory=list)
-    """Files of word pairs with ratings, on which every run scores its vectors."""
+    """Files of word or sentence pairs with ratings, on which every run scores its vectors."""
     analogy: Places = Field(default_factory=list)
     """Files of four-word analogies, on which every run scores its vectors."""
     pairs: Places = Field(default_factory=list)

@@ -53,6 +53,11 @@ class TextRules:
         )
 
     @classmethod
+    def read(cls, folder: Location) -> Self:
+        """From the `tokenize` stage's folder."""
+        return cls.from_json((folder / RULES_NAME).read_json())
+
+    @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         entries = tuple(Entry(*entry) for entry in fields["user_dict"])
         lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}

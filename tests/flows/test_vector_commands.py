@@ -53,6 +53,15 @@ def test_vectors_are_printed_without_loss(ask, run):
     np.testing.assert_allclose(rows, [mean, 0 * mean], atol=1e-6)
 
 
+def test_neighbours_of_a_phrase_and_of_a_vector(ask, folder):
+    said = CliRunner().invoke(app, ["similar", str(folder / "out"), "北京市", "-k1"])
+    assert said.stdout.split()[0] in ("北京", "上海")
+    assert said.stderr == "北京市 is not in the vocabulary. Its vector is made from 北京.\n"
+    numbers = ask("vector", "苹果")
+    assert ask("similar", "--vector", "-", stdin=numbers) == ask("similar", f"--vector={numbers}")
+    assert ask("similar", "--vector", numbers).startswith("苹果\t1")
+
+
 def test_text_as_numbers(ask, run):
     assert ask("bag", "我 生词 我") == f"{run.vocabulary.id('我')}\t我\t2\n"
     assert ask("ids", "刘德华") == "21016 24503 21326\n"
