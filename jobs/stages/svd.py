@@ -105,7 +105,7 @@ def _refined(
     ordered = with_word_order(rows, counts, contexts)
     work.progress("refining", 2, 3, "steps")
     vectors = refine(ordered, vocabulary.tokens.to_pylist(), counts, contexts)
-    return vectors * rows.any(axis=1)[:, None]
+    return vectors * rows.any(axis=1, keepdims=True)
 
 
 def _sum_margins(work: Work, counts: list[Location], size: int) -> Margins:

@@ -83,7 +83,7 @@ class SentenceEncoder:
         shared = LENGTH_SHARE * length / (length + FEW_WORDS)
         own = np.hstack([MEANING_SHARE**0.5 * meaning, (1 - MEANING_SHARE) ** 0.5 * spelling])
         vectors = np.hstack([np.sqrt(1 - shared) * normalized(own), np.sqrt(shared)])
-        return vectors * meaning.any(axis=1)[:, None]
+        return vectors * meaning.any(axis=1, keepdims=True)
 
     def _look_up(self, token: str) -> _Word:
         meaning = self._composer.word(token)

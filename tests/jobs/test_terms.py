@@ -16,8 +16,8 @@ from nnlm.text.tokens import Tokens
 from nnlm.text.word_classes import FUNCTION, MARK, NOUN, OTHER, PARTICLE
 
 PLANTED = ["量子纠缠引擎", "星际物流协议", "quantum drive"]
-NOUNS = """学校 医院 工厂 农民 城市 河流 汽车 电话 报纸 银行 商店 公园 医生 教师 学生 工人 飞机 火车 桥梁
-    森林 草原 海洋 电影 音乐 小说 诗歌 蔬菜 水果 粮食 钢铁""".split()  # noqa: SIM905
+NOUNS = """学校 医院 工厂 农民 城市 河流 汽车 电话 报纸 银行 商店 公园 医生 教师 学生 工人 飞机
+    火车 桥梁 森林 草原 海洋 电影 音乐 小说 诗歌 蔬菜 水果 粮食 钢铁""".split()  # noqa: SIM905
 VERBS = ["喜欢", "研究", "讨论", "发现", "需要", "关心", "介绍", "批评", "支持", "看见"]
 
 

@@ -90,7 +90,7 @@ def test_any_word_or_phrase_has_a_vector_near_its_parts(topics, text, parts, top
     nearest = dict(topics.similar(text, k=2))
     assert set(nearest) <= set(TOPICS[topic].split()) - set(text.lower().split())
     assert topics.similar(topics.vector(text), k=1)[0][0] in TOPICS[topic]
-    assert topics.similarity(text, [*nearest][0]) == pytest.approx([*nearest.values()][0], abs=1e-5)
+    assert {w: topics.similarity(text, w) for w in nearest} == pytest.approx(nearest, abs=1e-5)
 
 
 def test_sentence_vectors_tell_same_words_from_same_topic_from_neither(topics, tmp_path):
