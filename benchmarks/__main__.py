@@ -12,6 +12,7 @@ import typer
 
 from benchmarks.corpora import enlarged, sized
 from benchmarks.harness import measure, nnlm_job
+from nnlm.corpus.holdout import SPLITS
 
 NEWS, CHINESE, ENGLISH = "{data}/news-zh.txt.xz", "{data}/chinese.txt", "{data}/english.txt"
 SETS = "--similarity {data}/wordsim-240.txt {data}/wordsim-297.txt"
@@ -31,6 +32,9 @@ COMMANDS = {
     "ranks": "neural ranks {run}",
     "vectors": f"vectors {{tokens}} {{work}} {SETS}",
     "vector-queries": "vectors_queries {run}",
+    "terms": "words terms {data}/law-zh.train.txt {data}/terms-law.txt",
+    "learning": "words learning " + " ".join(f"{{data}}/law-zh.{s}.txt" for s in SPLITS),
+    "sentences": "words sentences {run} {data}/sentences-stsb.tsv {data}/sentences-lcqmc.tsv",
     "formats": f"input formats {NEWS}",
     "cleaning": f"input cleaning {NEWS} {ENGLISH}",
     "growth": f"input growth {NEWS}",

@@ -1,6 +1,6 @@
-"""Word vectors beside gensim's skip-gram, on the same tokens and vocabulary.
+"""Word vectors beside gensim's skip-gram and fastText, on the same tokens and vocabulary.
 
-    python -m benchmarks.vectors TOKENS WORK --similarity FILE... --analogy FILE
+    python -m benchmarks.vectors TOKENS WORK --similarity FILE... --analogy FILE...
 
 TOKENS has a sentence on each line, with spaces between its words. Each finished trial is kept in
 WORK and is not run again. gensim scores all the vectors, ours too.
@@ -15,19 +15,22 @@ import time
 from functools import partial
 from pathlib import Path
 
-from gensim.models import KeyedVectors, Word2Vec
+from gensim.models import FastText, KeyedVectors, Word2Vec
 
 import nnlm
 from benchmarks.harness import measure, nnlm_job
 
 DIM, MIN_COUNT, CORES = 128, 5, 2
+TUNED = {"window": 10, "sample": 1e-5, "alpha": 0.05}
 
 
-def skip_gram(tokens: Path, seed: int, vectors: Path, **options: float) -> float:
+def skip_gram(
+    tokens: Path, seed: int, vectors: Path, kind: type = Word2Vec, **options: float
+) -> float:
     """Seconds that gensim takes from the file to vectors in memory, on its fastest input path."""
     started = time.perf_counter()
     shared = {"sg": 1, "vector_size": DIM, "min_count": MIN_COUNT, "workers": CORES}
-    model = Word2Vec(corpus_file=str(tokens), seed=seed, **shared, **options)
+    model = kind(corpus_file=str(tokens), seed=seed, **shared, **options)
     seconds = time.perf_counter() - started
     model.wv.save_word2vec_format(str(vectors), binary=True)
     return seconds
@@ -51,7 +54,8 @@ def ours(tokens: Path, seed: int, vectors: Path, *, kind: str) -> float:
 
 METHODS = {
     "skip-gram": skip_gram,
-    "skip-gram-tuned": partial(skip_gram, window=10, sample=1e-5, alpha=0.05),
+    "skip-gram-tuned": partial(skip_gram, **TUNED),
+    "fasttext-tuned": partial(skip_gram, kind=FastText, min_n=1, max_n=2, bucket=500_000, **TUNED),
     "svd": partial(ours, kind="svd"),
     "nnlm": partial(ours, kind="nnlm"),
 }
@@ -67,7 +71,7 @@ def trial(method: str, seed: int, arguments: argparse.Namespace) -> dict[str, fl
         "seconds": json.loads(timing.read_text()),
         **spearman,
         "similarity": statistics.fmean(spearman.values()),
-        arguments.analogy.stem: loaded.evaluate_word_analogies(arguments.analogy)[0],
+        **{file.stem: loaded.evaluate_word_analogies(file)[0] for file in arguments.analogy},
     }
 
 
@@ -84,7 +88,7 @@ def main() -> None:
     parser.add_argument("tokens", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--similarity", type=Path, nargs="+", required=True)
-    parser.add_argument("--analogy", type=Path, required=True)
+    parser.add_argument("--analogy", type=Path, nargs="+", required=True)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     arguments = parser.parse_args()

@@ -70,7 +70,7 @@ def test_only_han_characters_have_meanings():
 def test_derived_words_come_to_answer_analogies_and_chance_spellings_stay(spell):
     random, many = np.random.default_rng(1), 40
     names = [(chr(0x4E10 + n), chr(97 + n // 7) + chr(97 + n % 7)) for n in range(many)]
-    bases = [f"stem{letters}" if spell.isascii() else han for han, letters in names]
+    bases = [f"stem{letters}" if "stem" in spell else han for han, letters in names]
     tokens = [*SPECIALS, *bases, *(spell.format(*name) for name in names)]
     own, move, noise = (normalized(random.standard_normal((n, 64))) for n in (many, 1, many))
     made = own + 0.8 * move + 2 * noise
