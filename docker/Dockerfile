@@ -1,8 +1,8 @@
 # From the repository's root: docker build -f docker/Dockerfile --target cpu -t nnlm:cpu .
 # The `cuda` target needs only NVIDIA's driver on the host: PyTorch's wheels bring the rest.
 
-# Any Debian 12 whose `python` is 3.11 or later, with its venv module.
-ARG BASE=python:3.11-slim-bookworm
+# Any Debian 12 whose `python` is 3.14 or later, with its venv module.
+ARG BASE=python:3.14-slim-bookworm
 
 FROM ${BASE} AS base
 # Debian keeps no older version of a package, so a pin would break at its next security update.

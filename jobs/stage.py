@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from inspect import get_annotations
 from types import NoneType, UnionType
-from typing import Any, Generic, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from jobs.spark.cluster import Cluster
 from nnlm.process.progress import Progress
 from nnlm.settings import Settings
 from nnlm.store.checksums import Range, in_threads
 from nnlm.store.location import Location
-from nnlm.store.record import Builds, Built, R
+from nnlm.store.record import Builds, Built
 from nnlm.store.results import Result
 
 # Beyond this, the executors read a build back sooner than the driver does.
@@ -38,7 +38,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Cached(Generic[R]):
+class Cached[R: Result]:
     """The result of a stage whose output lies partly in `Work.cache`."""
 
     result: R

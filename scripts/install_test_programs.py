@@ -11,15 +11,25 @@ from pathlib import Path
 import rattler
 
 # An S3 server, Compose to validate its file, and Node.js for Azure's emulator.
-FROM_CONDA_FORGE = ["seaweedfs=4.18", "docker-compose=5", "nodejs=22"]
-FROM_NPM = ["azurite@3.37.0"]
+FROM_CONDA_FORGE = ["seaweedfs=4.18", "docker-compose=5", "nodejs=26"]
+FROM_NPM = ["azurite@3.38.0"]
 FROM_DEBIAN = ["chromium", "fonts-noto-cjk"]
 
 
-async def install_from_conda_forge(folder: Path) -> None:
+async def solve(wanted: list[str]) -> list[rattler.RepoDataRecord]:
     system = rattler.VirtualPackage.detect()
-    packages = await rattler.solve(["conda-forge"], FROM_CONDA_FORGE, virtual_packages=system)
-    await rattler.install(packages, folder, show_progress=False)
+    return await rattler.solve(["conda-forge"], wanted, virtual_packages=system)
+
+
+async def install_from_conda_forge(folder: Path) -> None:
+    await rattler.install(await solve(FROM_CONDA_FORGE), folder, show_progress=False)
+
+
+async def install_gensim() -> None:
+    """Only conda-forge builds it for this Python. pip has installed what it needs."""
+    packages = await solve(["gensim=4.4", "python={}.{}".format(*sys.version_info)])
+    gensim = [package for package in packages if package.name.normalized == "gensim"]
+    await rattler.install(gensim, sys.prefix, show_progress=False)
 
 
 def install_from_npm(folder: Path) -> None:
@@ -45,5 +55,6 @@ def install_browser() -> None:
 if __name__ == "__main__":
     tools = Path(sys.argv[1]).resolve()
     asyncio.run(install_from_conda_forge(tools))
+    asyncio.run(install_gensim())
     install_from_npm(tools)
     install_browser()

@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from jobs.failures import describe_end, explain_failure
 from jobs.spark import tasks
@@ -36,8 +36,6 @@ from nnlm.store.location import WRITTEN
 if TYPE_CHECKING:
     from pyspark import RDD, BarrierTaskContext, Broadcast, SparkContext
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 POLL_SECONDS = 0.25
 # One worker gets through this much before a second has imported its libraries.
 LITTLE_BYTES = 16 << 20
@@ -143,12 +141,12 @@ class Cluster:
         waves = -(-to_fit // slots) * slots if to_fit > 1 else 1
         return max(min(waves, 2 * to_fit), to_share, self.settings.partitions)
 
-    def share(self, value: Item) -> "Broadcast[Item]":
+    def share[Item](self, value: Item) -> "Broadcast[Item]":
         """Send a large value to each executor once. Tasks read its `value`."""
         with self._calling_spark("sending to the executors") as context:
             return context.broadcast(value)
 
-    def map(
+    def map[Item, Result](
         self,
         function: Callable[[Item], Result],
         items: Sequence[Item],
@@ -167,7 +165,7 @@ class Cluster:
             tasked = self._checked(context.parallelize(items, count))
             return self._collect_counting(tasked.map(partial(tasks.call, function)), step, count)
 
-    def exchange(
+    def exchange[Item](
         self,
         scatter: Callable[[Item], Blocks],
         items: Sequence[Item],
@@ -194,7 +192,7 @@ class Cluster:
             results = blocks.mapPartitionsWithIndex(partial(tasks.gather_blocks, gather, sources))
             return self._collect_counting(results, step, total)
 
-    def together(
+    def together[Result](
         self,
         function: Callable[["BarrierTaskContext"], Result],
         count: int,
@@ -211,7 +209,7 @@ class Cluster:
             finally:
                 watch(True)
 
-    def _checked(self, rows: "RDD[Item]") -> "RDD[Item]":
+    def _checked[Item](self, rows: "RDD[Item]") -> "RDD[Item]":
         if self.check is None or is_local(str(rows.context.master)):
             return rows
         return rows.mapPartitions(partial(tasks.checked, self.check))

@@ -69,7 +69,7 @@ def _summed(table: pa.Table, keys: list[str]) -> pa.Table:
 def split_by_token(table: pa.Table, partitions: int) -> Iterator[tuple[int, pa.Table]]:
     destinations = hash_words(table["token"].combine_chunks()) % np.uint64(partitions)
     table, end = table.take(np.argsort(destinations)), 0
-    for destination, rows in enumerate(np.bincount(destinations.astype(np.int64))):
+    for destination, rows in enumerate(np.bincount(destinations.astype(np.int64)).tolist()):
         yield destination, table[end : (end := end + rows)]
 
 

@@ -57,7 +57,8 @@ class ProcessGroup:
         messages = padding.new_empty(self.size, sum(lengths))
         torch.cat([*parts, padding], out=messages[self.rank])
         # Broadcasts work in place, where gloo's all-gather would copy everything twice more.
-        for sending in [dist.broadcast(messages[r], r, async_op=True) for r in range(self.size)]:
+        sendings = [dist.broadcast(messages[r], r, async_op=True) for r in range(self.size)]
+        for sending in filter(None, sendings):
             sending.wait()
         columns = dict(zip(order, messages.split(lengths, 1), strict=False))
         return [

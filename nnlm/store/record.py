@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from math import inf
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from nnlm.errors import NnlmError
 from nnlm.store.checksums import (
@@ -22,7 +22,6 @@ from nnlm.store.results import Result
 RECORD_NAME = "_record.json"
 
 Facts = dict[str, Any]
-R = TypeVar("R", bound=Result, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Built(Generic[R]):
+class Built[R: Result]:
     """A stage's build, as others read it."""
 
     folder: Location
@@ -95,10 +94,10 @@ class Builds(dict[str, Record]):
     checks_reads = False
     """Whether files are compared with their checksums as they are read."""
 
-    def find(self, kind: type[R]) -> Built[R] | None:
+    def find[R: Result](self, kind: type[R]) -> Built[R] | None:
         return self.need(kind) if kind.stage in self else None
 
-    def need(self, kind: type[R]) -> Built[R]:
+    def need[R: Result](self, kind: type[R]) -> Built[R]:
         record = self[kind.stage]
         folder = record.folder
         if self.checks_reads:

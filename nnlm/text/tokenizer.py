@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +31,7 @@ from nnlm.text.tokens import Tokens
 from nnlm.text.trie import SLOT, build_trie
 from nnlm.text.utf8 import decode
 
-Texts: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[str]
+type Texts = pa.Array | pa.ChunkedArray | Sequence[str]
 # The kernels' arrays for this much text stay in the processor's cache.
 BATCH_BYTES = 1 << 17
 _NO_TRIE = np.zeros(0, SLOT)

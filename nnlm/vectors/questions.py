@@ -3,14 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import TOKEN_SPACE
 from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
 
-Question = TypeVar("Question")
 Pair = tuple[list[str], float]
 
 NOT_A_QUESTION = ("#", ":", "//")
@@ -35,7 +33,7 @@ def read_text_pairs(file: str) -> tuple[list[list[str]], list[int]]:
     return pairs[has_header:], skipped
 
 
-def _read(
+def _read[Question](
     file: str,
     parse: Callable[[str], Question | None],
     expected: str,
@@ -57,7 +55,9 @@ def _read(
     return questions, skipped
 
 
-def _in_any_layout(parse: Callable[[list[str]], Question | None], line: str) -> Question | None:
+def _in_any_layout[Question](
+    parse: Callable[[list[str]], Question | None], line: str
+) -> Question | None:
     return parse(_fields(line, "\t")) or parse(line.split()) or parse(_fields(line, ","))
 
 

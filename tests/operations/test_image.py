@@ -4,6 +4,7 @@ import os
 import shutil
 import ssl
 import subprocess
+import sys
 
 import pytest
 
@@ -13,8 +14,6 @@ from tests.nnlm.corpus.samples import as_text, lines_of
 from tests.operations.processes import ROOT, SMALL_MODEL, program
 
 pytestmark = pytest.mark.slow
-
-PYTHON = "python3-venv,python-is-python3,ca-certificates"
 
 
 @pytest.fixture(scope="module")
@@ -37,12 +36,13 @@ def buildah(tmp_path_factory):
 @pytest.fixture(scope="module")
 def container(buildah):
     base = buildah("from", "scratch")
-    options = ["--variant=minbase", f"--include={PYTHON}", "bookworm", buildah("mount", base)]
+    options = ["--variant=minbase", "--include=ca-certificates", "bookworm", buildah("mount", base)]
     subprocess.run([program("debootstrap"), *options], check=True, stdout=subprocess.DEVNULL)
-    # It installs as this machine does: with its trusted certificates, and its folder of wheels.
+    # Debian 12's own Python is too old, so it gets this one. It trusts what this machine does.
+    buildah("copy", base, sys.base_prefix, sys.base_prefix)
     buildah("copy", base, ssl.get_default_verify_paths().cafile, "/etc/trusted.pem")
     variables = ["PIP_CERT=/etc/trusted.pem", "SSL_CERT_FILE=/etc/trusted.pem"]
-    variables += ["PATH=/usr/sbin:/usr/bin:/sbin:/bin"]
+    variables += [f"PATH={sys.base_prefix}/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
     buildah("config", *(f"--env={variable}" for variable in variables), base)
     buildah("commit", "--rm", base, "localhost/base")
     options = ["--pull-never", "--build-arg=BASE=localhost/base", "--target=cpu", "--tag=nnlm:cpu"]
