@@ -8,7 +8,7 @@ setup: .venv/compiled
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable '.[demo,dev,opencc]'
+	$(INSTALL) --editable '.[demo,dev]'
 	touch $@
 
 java:

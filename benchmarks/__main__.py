@@ -38,6 +38,10 @@ COMMANDS = {
     "formats": f"input formats {NEWS}",
     "cleaning": f"input cleaning {NEWS} {ENGLISH}",
     "growth": f"input growth {NEWS}",
+    "filter-quality": f"filtering quality {{work}} {{run}} --text {CHINESE} --text {ENGLISH}",
+    "filter-speed": f"filtering speed {NEWS} {{work}}",
+    "near-copies": f"filtering copies {NEWS} {{work}}",
+    "crowd": f"filtering crowd {NEWS} {{work}}",
     "faults": "faults {small} --set train.epochs=1",
 }
 
@@ -48,7 +52,7 @@ def main(data: Path, work: Path, only: list[str] = [*COMMANDS]) -> None:  # noqa
     for name in only:
         if not (kept := work / f"{name}.txt").exists():
             if "{run}" in COMMANDS[name]:
-                measure(nnlm_job(news, run, "windows,svd"))
+                measure(nnlm_job(news, run, "windows,svd,ngram_lm"))
             tokens = enlarged(news, 1, work) if "{tokens}" in COMMANDS[name] else None
             small = sized(news, 10**5, work, spaced=False) if "{small}" in COMMANDS[name] else None
             module, *arguments = (

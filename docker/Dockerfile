@@ -27,12 +27,12 @@ COPY . .
 ENV VIRTUAL_ENV=/opt/nnlm UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 UV_CONSTRAINT=constraints.txt
 
 FROM source AS cuda-libraries
-RUN /opt/uv/bin/uv pip install ".[opencc]"
+RUN /opt/uv/bin/uv pip install .
 
 FROM source AS cpu-libraries
 # Where PyTorch's CPU build comes from: its own index, or such as --find-links=FOLDER.
 ARG TORCH_SOURCE=--torch-backend=cpu
-RUN /opt/uv/bin/uv pip install "$TORCH_SOURCE" ".[opencc]"
+RUN /opt/uv/bin/uv pip install "$TORCH_SOURCE" .
 
 FROM base AS cuda
 COPY --from=cuda-libraries /opt/nnlm /opt/nnlm

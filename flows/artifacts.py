@@ -8,6 +8,7 @@ import numpy as np
 from prefect.artifacts import create_markdown_artifact
 
 from jobs.corpus_summary import describe_corpus
+from jobs.filter_job import FilterOutcome
 from jobs.pipeline import Outcome
 from jobs.summary import describe_models, summarize
 from nnlm.neural.curve import read_curve
@@ -39,7 +40,7 @@ def show_stage(stage: str, stages: Builds) -> None:
             _show(f"neighbours-{kind}", f"Nearest words, {kind}", _neighbours(stages, source))
 
 
-def show_outcome(outcome: Outcome) -> None:
+def show_outcome(outcome: Outcome | FilterOutcome) -> None:
     lines = summarize(outcome).encode(errors="replace").decode().splitlines()
     _show("summary", "What this run built", "\n".join(f"    {line}" for line in lines))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from flows.environment import LOOPBACK, prepare_prefect
 from flows.servers import find_server, ui_server, use_server
 from jobs.console import ConsoleWatcher
-from jobs.pipeline import Pipeline
+from jobs.pipeline import job_for
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.location import Location
@@ -25,7 +25,7 @@ def serve(
     """Until stopped. Where Prefect has no server, this starts one on `port`."""
     prepare_prefect()
     schedule = _schedule(cron, timezone)
-    output = Pipeline(settings, ConsoleWatcher()).store.root  # Mistakes show now, not at night.
+    job_for(settings, ConsoleWatcher())  # Mistakes show now, not at night.
     with ExitStack() as stack:
         api_url = find_server() or stack.enter_context(ui_server(LOOPBACK, port)).api_url
         use_server(api_url)
@@ -33,7 +33,7 @@ def serve(
 
         from flows.flow import FLOW_NAME, build
 
-        name = _deployment_name(name, output)
+        name = _deployment_name(name, settings.output_location())
         when = f"at '{cron}', {schedule.timezone} time" if schedule else "when asked to"
         print(f"Serving {FLOW_NAME}/{name}, which runs {when}.", file=sys.stderr)
         print(f"Watch it at {api_url.removesuffix('/api')}. Ctrl-C stops it.", file=sys.stderr)

@@ -18,7 +18,9 @@ from flows.watcher import FlowWatcher
 from jobs.command import end_with_parent
 from jobs.console import ConsoleWatcher
 from jobs.failures import explain_os_error, full_disk
-from jobs.pipeline import Outcome, Pipeline
+from jobs.filter_job import FilterOutcome
+from jobs.job import Job
+from jobs.pipeline import Outcome, job_for
 from jobs.stage import Stage
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
@@ -29,64 +31,62 @@ RETRY_SECONDS = [10.0, 60.0, 300.0]
 
 @flow(name=FLOW_NAME, persist_result=False)
 def build(settings: Settings) -> None:
-    """Raw text to vocabulary, counts, language models and word vectors."""
+    """Raw text to vocabulary, counts, language models and word vectors, or a filter."""
     if multiprocessing.parent_process():  # The runner of `nnlm serve`.
         end_with_parent()
     with ExitStack() as stack:
         console = stack.enter_context(closing(ConsoleWatcher()))
 
-        def prepare() -> Pipeline:
-            pipeline = Pipeline(settings, console)
-            stack.enter_context(pipeline.open())
+        def prepare() -> Job:
+            job = job_for(settings, console)
+            stack.enter_context(job.open())
             with get_client(sync_client=True) as client:
-                client.set_flow_run_name(UUID(flow_run.id), pipeline.id)
-            return pipeline
+                client.set_flow_run_name(UUID(flow_run.id), job.id)
+            return job
 
         opened = _task("prepare", "Check the input and take the output", prepare, RETRY_SECONDS)
         _run_stages(opened(), RETRY_SECONDS)
 
 
-def build_opened(pipeline: Pipeline) -> Outcome:
-    """The same flow around a pipeline that is open. Someone waits for it, so nothing is retried."""
+def build_opened(job: Job) -> Outcome | FilterOutcome:
+    """The same flow around a job that is open. Someone waits for it, so nothing is retried."""
 
-    @flow(name=FLOW_NAME, flow_run_name=pipeline.id, persist_result=False)
+    @flow(name=FLOW_NAME, flow_run_name=job.id, persist_result=False)
     def build_now(settings: Settings) -> Any:
         try:
-            return _run_stages(pipeline, [])
+            return _run_stages(job, [])
         except CancelledRun:
             return Cancelled()
 
     try:
-        return build_now(pipeline.settings)
+        return build_now(job.settings)
     except CancelledRun:
         raise NnlmError("The run was cancelled in Prefect. The next run resumes.") from None
 
 
-def _run_stages(pipeline: Pipeline, retry_seconds: list[float]) -> Outcome:
-    with FlowWatcher(pipeline.watcher).attached() as watcher:
-        pipeline.watcher = watcher
+def _run_stages(job: Job, retry_seconds: list[float]) -> Outcome | FilterOutcome:
+    with FlowWatcher(job.watcher).attached() as watcher:
+        job.watcher = watcher
         # Prefect draws an edge from a task to each that waits for the very object it returned.
         done: dict[str, Any] = {}
-        for stage in pipeline.stages:
-            ensure = _task(
-                stage.name, stage.summary, partial(_ensure, pipeline, stage), retry_seconds
-            )
-            inputs = stage.inputs(pipeline.settings, list(done))
+        for stage in job.stages:
+            ensure = _task(stage.name, stage.summary, partial(_ensure, job, stage), retry_seconds)
+            inputs = stage.inputs(job.settings, list(done))
             done[stage.name] = ensure(wait_for=[done[name] for name in inputs])
-        summary = "Make this run the latest, if the gate lets it pass"
-        publish = _task("publish", summary, partial(_publish, pipeline), retry_seconds)
+        summary = "Put the result in place, if the gate lets it pass"
+        publish = _task("publish", summary, partial(_publish, job), retry_seconds)
         return publish(wait_for=list(done.values()))
 
 
-def _ensure(pipeline: Pipeline, stage: Stage) -> set[str]:
-    pipeline.ensure(stage)
-    if stage.name in pipeline.built:
-        show_stage(stage.name, pipeline.records)
+def _ensure(job: Job, stage: Stage) -> set[str]:
+    job.ensure(stage)
+    if stage.name in job.built:
+        show_stage(stage.name, job.records)
     return {stage.name}
 
 
-def _publish(pipeline: Pipeline) -> Outcome:
-    outcome = pipeline.publish()
+def _publish(job: Job) -> Outcome | FilterOutcome:
+    outcome = job.publish()
     show_outcome(outcome)
     return outcome
 

@@ -6,22 +6,23 @@ from contextlib import ExitStack, closing, suppress
 from flows.prefect_internals import keep_prefect_off_the_terminal, send_queued_records
 from flows.servers import find_server, temporary_server, use_server
 from jobs.console import ConsoleWatcher
-from jobs.pipeline import Outcome, Pipeline
+from jobs.filter_job import FilterOutcome
+from jobs.pipeline import Outcome, job_for
 from nnlm.process.garbage import importing
 from nnlm.settings import Settings
 
 RECORD_SECONDS = 10
 
 
-def run_flow(settings: Settings) -> Outcome:
+def run_flow(settings: Settings) -> Outcome | FilterOutcome:
     with ExitStack() as stack:
-        pipeline = Pipeline(settings, stack.enter_context(closing(ConsoleWatcher())))
-        stack.enter_context(pipeline.open())
+        job = job_for(settings, stack.enter_context(closing(ConsoleWatcher())))
+        stack.enter_context(job.open())
         with importing():
             if api_url := find_server():
                 server = None
             else:
-                server = stack.enter_context(temporary_server(pipeline.log_file))
+                server = stack.enter_context(temporary_server(job.log_file))
                 api_url = server.api_url
             use_server(api_url)
             from flows.flow import build_opened
@@ -29,9 +30,9 @@ def run_flow(settings: Settings) -> Outcome:
         keep_prefect_off_the_terminal()
         if server:
             server.wait_until_ready()
-            stack.callback(_wait_until_recorded, pipeline.id)
-        stack.callback(pipeline.cluster.stop)
-        return build_opened(pipeline)
+            stack.callback(_wait_until_recorded, job.id)
+        stack.callback(job.cluster.stop)
+        return build_opened(job)
 
 
 def _wait_until_recorded(run_name: str) -> None:

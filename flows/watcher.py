@@ -18,8 +18,8 @@ from prefect.exceptions import CancelledRun, TerminationSignal
 from prefect.logging.handlers import APILogHandler
 
 from flows.artifacts import escape
+from jobs.job import Watcher
 from jobs.logs import OWN_PACKAGES
-from jobs.pipeline import Watcher
 from nnlm.store.record import Record
 
 REPORT_SECONDS = 2.0

@@ -1,4 +1,4 @@
-"""What `nnlm run`, `nnlm job` and spark-submit share: their arguments, and how they end."""
+"""What the commands that start Spark share: their arguments, and how they end."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import wraps
+from functools import partial, wraps
 from inspect import Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -44,6 +44,32 @@ Only = Annotated[
 ]
 
 
+def _filter_settings(
+    run: Annotated[str, typer.Argument(metavar="OUT", help="The output of a run with a model.")],
+    paths: Paths = None,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", help="The folder or URI for the table.")
+    ] = None,
+    keep: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Keep this share of all rows, such as 0.3, best first."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="As for `score`.", show_default="ngram if the run has it")
+    ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(help="The field or column with the text.", show_default="text"),
+    ] = None,
+    config: Config = None,
+    overrides: Overrides = None,
+) -> "Settings":
+    overrides = [*(overrides or ()), *[f"filter.keep={keep}"] * (keep is not None)]
+    fields = [int(name) if name.isdecimal() else name for name in field or ()]
+    given = {"filter.run": run, "filter.model": model, "input.text_field": fields}
+    return _loaded(config, overrides, given | {"input.paths": paths, "output": output})
+
+
 def _load_settings(
     paths: Paths = None,
     output: Output = None,
@@ -51,40 +77,51 @@ def _load_settings(
     overrides: Overrides = None,
     only: Only = None,
 ) -> "Settings":
+    given = {"input.paths": paths, "output": output, "outputs": ",".join(only or ())}
+    return _loaded(config, overrides, given)
+
+
+def _loaded(config: str | None, overrides: list[str] | None, given: dict[str, Any]) -> "Settings":
     if sys.platform == "win32":
         raise NnlmError("nnlm cannot build on Windows itself. Use WSL 2, or the Docker image.")
     from nnlm.settings import Settings
 
-    given = {"input.paths": paths, "output": output, "outputs": ",".join(only or ())}
     return Settings.load(config, overrides or (), **given)
 
 
-def takes_settings(command: Callable[..., None]) -> Callable[..., None]:
+def takes_settings(
+    command: Callable[..., None], load: Callable[..., "Settings"] = _load_settings
+) -> Callable[..., None]:
     """Put the arguments above in the place of a command's first one, which gets their settings."""
-    shared = signature(_load_settings).parameters
+    shared = signature(load).parameters
     parameters = [*shared.values(), *list(signature(command).parameters.values())[1:]]
 
     @wraps(command)
     def with_settings(**arguments: Any) -> None:
         given = {name: arguments.pop(name, None) for name in shared}
-        command(_load_settings(**given), **arguments)
+        command(load(**given), **arguments)
 
     with_settings.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_settings
 
 
-@takes_settings
-def job(settings: "Settings") -> None:
+takes_filter_settings = partial(takes_settings, load=_filter_settings)
+
+
+def run_job(settings: "Settings") -> None:
     """Build everything from raw text, without Prefect."""
     from jobs.console import ConsoleWatcher
-    from jobs.pipeline import Pipeline
+    from jobs.pipeline import job_for
     from jobs.spark.cluster import started_for_yarn
     from jobs.summary import summarize
 
     with closing(ConsoleWatcher()) as watcher, started_for_yarn(settings.spark) as cluster:
-        outcome = Pipeline(settings, watcher).run(cluster)
+        outcome = job_for(settings, watcher).run(cluster)
     print(summarize(outcome))
+
+
+job = takes_settings(run_job)
 
 
 def end_with_parent() -> None:
@@ -108,5 +145,8 @@ def run_app(app: typer.Typer) -> None:
     try:
         app()
     except (NnlmError, OSError) as error:
-        message = full_disk(str(error)) or error
-        sys.exit("\n".join([f"Error: {message}", *getattr(error, "__notes__", [])]))
+        sys.exit(f"Error: {describe_error(error)}")
+
+
+def describe_error(error: Exception) -> str:
+    return "\n".join([str(full_disk(str(error)) or error), *getattr(error, "__notes__", [])])

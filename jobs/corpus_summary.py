@@ -20,12 +20,12 @@ def describe_corpus(stages: Builds) -> Iterator[str]:
     read = stages.need(Tokenized).result
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in read.dropped.items())
     yield (
-        f"Read {read.records_read:,} records from {_many(read.files, 'file')} "
+        f"Read {read.records_read:,} records from {many(read.files, 'file')} "
         f"({decimal(read.bytes)}): kept {read.records_kept:,}, dropped {dropped or 0}."
     )
-    yield from (f"  {line}" for line in map(_describe_layout, read.layouts))
+    yield from (f"  {line}" for line in map(describe_layout, read.layouts))
     if read.records_with_markup:
-        records = _many(read.records_with_markup, "record")
+        records = many(read.records_with_markup, "record")
         yield f"  Removed tags, entities or colour codes from {records}."
     yield from _some([f"Set aside {example}" for example in read.rejected_examples])
     yield from _some([f"Skipped {file['source']}: {file['reason']}" for file in read.skipped])
@@ -65,7 +65,7 @@ def preview(settings: Settings, files: list[SourceFile]) -> str:
     reader.finish()
     if not (layouts := reader.tally.commonest_layouts()):
         raise NnlmError(f"There is no text in {files[0].source}.")
-    described = "\n".join(map(_describe_layout, layouts))
+    described = "\n".join(map(describe_layout, layouts))
     return f"read {records:,} records from {len(sample)} of them. {described}"
 
 
@@ -73,7 +73,7 @@ def _across(files: list[SourceFile], count: int) -> list[SourceFile]:
     return files[:: -(-len(files) // count) or 1]
 
 
-def _describe_layout(layout: Layout) -> str:
+def describe_layout(layout: Layout) -> str:
     others = f" and {layout['files'] - 1:,} more" if layout["files"] > 1 else ""
     return (
         f"As {layout['read_as']}: {layout['source']}{others}. First text: {layout['first_text']!r}"
@@ -86,5 +86,5 @@ def _some(lines: list[str]) -> Iterator[str]:
         yield "  The tables in tokenize/ list the rest."
 
 
-def _many(count: int, noun: str) -> str:
+def many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

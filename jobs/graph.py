@@ -112,7 +112,7 @@ def encode(work: Work, corpus: Built[Tokenized], vocab: Built[Vocab]) -> Encoded
 
 @stage(published_as="")
 def heldout(work: Work, text: Built[Encoded]) -> Repeats:
-    """Find the held-out sentences that also occur in training."""
+    """Find the held-out sentences that training has, or nearly has."""
     from jobs.stages.heldout import build
 
     return build(work, text)

@@ -1,46 +1,30 @@
 """One run: each planned stage is reused or built, and then the result is published."""
 
 import logging
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
-from jobs.executors import check_executor, code_version
+from jobs.filter_job import FilterJob, FilterOutcome
 from jobs.graph import STAGES, plan
-from jobs.logs import run_log
+from jobs.job import Job, Watcher
 from jobs.publishing import publish_run
-from jobs.reuse import Recipe, Reuse
+from jobs.reuse import Reuse
 from jobs.shrinkage import find_shrinkage
 from jobs.sources import Missing
-from jobs.spark.cluster import Cluster
-from jobs.stage import Cached, Stage, Work, spread
+from jobs.stage import Stage, spread
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.location import Location
-from nnlm.store.names import unique_name
-from nnlm.store.record import Builds, Record
+from nnlm.store.record import Record
 from nnlm.store.runs import (
     PublishedRun,
     mark_damaged,
     newest_good_run,
 )
-from nnlm.store.store import Store
 
 logger = logging.getLogger(__name__)
-
-
-class Watcher(Protocol):
-    """Whoever shows a run."""
-
-    def reused(self, record: Record) -> None: ...
-    def started(self, stage: str, reason: str) -> None: ...
-    def progress(self, step: str, done: float, total: float, unit: str) -> None: ...
-    def finished(self, record: Record) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -55,20 +39,14 @@ class Outcome:
     """False if this very result was rolled back."""
 
 
-class Pipeline:
-    def __init__(self, settings: Settings, watcher: Watcher) -> None:
-        """Checks all that can be checked before any work."""
-        self.settings, self.watcher = settings, watcher
-        self.stages = plan(settings)
-        self.store = Store(settings.output_location())
-        self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
-        self.log = self.store.root / layout.LOGS / f"{self.id}.log"
-        self.records = Builds()
-        self.built: list[str] = []
-        self._look_at_sources()
+def job_for(settings: Settings, watcher: Watcher) -> Job[Outcome | FilterOutcome]:
+    return FilterJob(settings, watcher) if settings.filter.run else Pipeline(settings, watcher)
 
-    def _progress(self, step: str, done: float, total: float, unit: str) -> None:
-        self.watcher.progress(step, done, total, unit)  # A flow puts in its own once it runs.
+
+class Pipeline(Job[Outcome]):
+    def __init__(self, settings: Settings, watcher: Watcher) -> None:
+        super().__init__(settings, watcher, plan(settings), settings.output_location())
+        self._look_at_sources()
 
     def _look_at_sources(self) -> None:
         self._sources: dict[str, Any] = {}
@@ -80,47 +58,24 @@ class Pipeline:
                     raise
                 self._sources[name] = Missing()
 
-    @contextmanager
-    def open(self, cluster: Cluster | None = None) -> Iterator[None]:
-        """Hold the output and, if there is work for it, Spark. A given cluster is left running."""
-        with ExitStack() as stack:
-            stack.enter_context(self.store.writing())
-            folders = tuple(f"{path}/" for path in self.settings.input.paths)
-            if str(self.store.root).startswith(folders):
-                # Only now is the output sure to be marked, and so skipped, in the corpus folder.
-                self._look_at_sources()
-            self.log_file = stack.enter_context(run_log(self.log))
-            self._reuse = Reuse(self.store, self.settings, self.stages, self._sources)
-            self._previous = self._reuse.previous
-            self.cluster = cluster or Cluster(self.settings.spark, self.log_file)
-            self.cluster.settings, self.cluster.progress = self.settings.spark, self._progress
-            self.cluster.check = partial(check_executor, code_version(), self.store.root)
-            if cluster is None:
-                stack.callback(self.cluster.stop)
-            reusable = self._reuse.foresee()
-            if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
-                self.cluster.start()
-                self._reuse.spread = partial(spread, self.cluster)
-            yield
-
-    def run(self, cluster: Cluster | None = None) -> Outcome:
-        with self.open(cluster):
-            for stage in self.stages:
-                self.ensure(stage)
-            return self.publish()
+    def _look_ahead(self) -> None:
+        if str(self.store.root).startswith(tuple(f"{path}/" for path in self.settings.input.paths)):
+            # Only now is the output sure to be marked, and so skipped, in the corpus folder.
+            self._look_at_sources()
+        self._reuse = Reuse(self.store, self.settings, self.stages, self._sources)
+        self._previous = self._reuse.previous
+        reusable = self._reuse.foresee()
+        if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
+            self.cluster.start()
+            self._reuse.spread = partial(spread, self.cluster)
 
     def ensure(self, stage: Stage) -> Record:
-        """The stage's record, from an earlier build if one still fits. Call in planned order."""
         self._reuse.carry_over(self.records, before=stage)
         if record := self._reuse.find(stage, self.records):
-            logger.info("Reusing %s from %s", stage.name, record.folder)
-            self.watcher.reused(record)
-        else:
-            record = self._build(stage, self._reuse.recipe(stage, self.records))
-            logger.info("Built %s in %.1f s", stage.name, record.seconds)
-            self.watcher.finished(record)
-        self.records[stage.name] = record
-        return record
+            return self._take(record)
+        recipe, sources = self._reuse.recipe(stage, self.records), self._sources.get(stage.name)
+        reason = self._reuse.why_not(stage, recipe)
+        return self._build(stage, recipe, reason, sources, self._reuse.spread)
 
     def publish(self) -> Outcome:
         self._reuse.carry_over(self.records)
@@ -158,43 +113,6 @@ class Pipeline:
             logger.warning("The gate passes over run %s: %s is damaged", previous.id, damaged[0])
             mark_damaged(previous.folder, damaged)
             return find_faults(work, self.records, newest_good_run(self.store.root))
-
-    def _work(self, version: int, folder: Location) -> Work:
-        return Work(
-            version=version,
-            settings=self.settings,
-            folder=folder,
-            scratch=self.store.scratch(folder),
-            other_scratch=self.store.other_scratch(folder),
-            cache=folder.parent / layout.CACHE,
-            cluster=self.cluster,
-            progress=self._progress,
-        )
-
-    def _build(self, stage: Stage, recipe: Recipe) -> Record:
-        reason = self._reuse.why_not(stage, recipe)
-        logger.info("Building %s: %s", stage.name, reason)
-        self.watcher.started(stage.name, reason)
-        start = time.perf_counter()
-        folder = self.store.new_attempt(stage.name, recipe)
-        work = self._work(stage.version, folder)
-        result = stage.build(
-            work, stage.inputs_among(self.settings, self.records), self._sources.get(stage.name)
-        )
-        digest, cached = None if stage.repeatable else folder.name, list[str]()
-        if isinstance(result, Cached):
-            result, digest, cached = result.result, result.digest, result.folders
-        record = self.store.commit(
-            folder,
-            recipe,
-            vars(result) if result else {},
-            digest=digest,
-            cache_folders=cached,
-            started=start,
-            spread=self._reuse.spread,
-        )
-        self.built.append(stage.name)
-        return record
 
     def _left_out(self) -> dict[str, str]:
         reasons = {}

@@ -109,7 +109,7 @@ class Reuse:
                 mark_damaged(self.previous.folder, [folder / RECORD_NAME])
                 return "its record is missing or damaged"
         earlier = earlier or next(iter(self.store.builds(stage.name)), None)
-        return _changes(earlier.recipe, recipe) if earlier else "not built yet"
+        return describe_changes(earlier.recipe, recipe) if earlier else "not built yet"
 
     def _damaged_files(self, record: Record) -> list[str]:
         if record.folder not in self._damage:
@@ -130,7 +130,7 @@ def _previous_run(root: Location) -> PublishedRun | None:
         return newest_good_run(root)
 
 
-def _changes(before: Recipe, recipe: Recipe) -> str:
+def describe_changes(before: Recipe, recipe: Recipe) -> str:
     changes = ["this version of nnlm builds it otherwise"] * (
         before["version"] != recipe["version"]
     )

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from jobs.corpus_summary import describe_corpus
+from jobs.filter_job import FilterOutcome
+from jobs.filter_summary import describe_filter
 from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from nnlm.store.layout import LATEST
@@ -12,7 +14,9 @@ from nnlm.store.record import Builds
 from nnlm.store.results import Evaluation, NgramCounts, NgramModel
 
 
-def summarize(outcome: Outcome) -> str:
+def summarize(outcome: Outcome | FilterOutcome) -> str:
+    if isinstance(outcome, FilterOutcome):
+        return "\n".join(describe_filter(outcome))
     stages = outcome.run.stages
     lines = [*describe_corpus(stages), *describe_models(stages), "", *_describe_outputs(outcome)]
     return "\n".join(lines)
@@ -28,7 +32,7 @@ def describe_models(stages: Builds) -> Iterator[str]:
 def _describe_evaluation(measured: Evaluation) -> Iterator[str]:
     for split, models in measured.perplexity.items():
         first, repeated = next(iter(models.values())), measured.repeated_share[split]
-        note = f"; {repeated:.1%} left out as also in training" if repeated else ""
+        note = f"; {repeated:.1%} left out as copies of training text" if repeated else ""
         bits = _listed({model: each["bits_per_char"] for model, each in models.items()}, ".3f")
         yield f"Bits per character on {split}: {bits} ({first['chars']:,} characters{note})."
         perplexities = _listed(

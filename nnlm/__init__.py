@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 from nnlm.errors import NnlmError
 
 if TYPE_CHECKING:
+    from nnlm.building import build
     from nnlm.queries.run import Run, load
     from nnlm.text.tokenizer import Tokenizer
 
-__all__ = ["NnlmError", "Run", "Tokenizer", "load"]
-_HOMES = {"Run": "nnlm.queries.run", "load": "nnlm.queries.run", "Tokenizer": "nnlm.text.tokenizer"}
+__all__ = ["NnlmError", "Run", "Tokenizer", "build", "load"]
+_HOMES = {
+    "build": "nnlm.building",
+    "Run": "nnlm.queries.run",
+    "load": "nnlm.queries.run",
+    "Tokenizer": "nnlm.text.tokenizer",
+}
 
 
 def __getattr__(name: str) -> Any:

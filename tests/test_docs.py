@@ -21,7 +21,7 @@ from tests.operations.processes import run_nnlm
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In a block or in a table's cell, and not fed from a pipe or a file.
-QUERY = re.compile(r"(?:^|\| `)nnlm (\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
+QUERY = re.compile(r"(?:^|\| `)nnlm ((?!filter)\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
 
 
 def blocks(language):
@@ -65,6 +65,12 @@ def test_build_commands_name_real_options_settings_and_outputs(command):
     assert plan(
         Settings.load(None, given["overrides"] or (), outputs=",".join(given["only"] or ()))
     )
+
+
+@pytest.mark.parametrize("command", commands("filter"), ids=" ".join)
+def test_filter_commands_name_real_options_and_settings(command):
+    context = typer.main.get_command(app).commands["filter"].make_context("filter", command[1:])
+    assert Settings.load(None, context.params["overrides"] or ()) and context.params["paths"]
 
 
 def test_the_readmes_recipes_run(tmp_path):

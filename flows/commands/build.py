@@ -1,4 +1,4 @@
-"""The commands that build a run."""
+"""The commands that build a run, or filter a corpus with one."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import nnlm
-from jobs.command import Overrides, job, takes_settings
+from jobs.command import Overrides, job, run_job, takes_filter_settings, takes_settings
 
 if TYPE_CHECKING:
     from nnlm.settings import Settings
@@ -38,13 +38,27 @@ def demo(
 @takes_settings
 def run(settings: "Settings") -> None:
     """Build everything from raw text, as a Prefect flow."""
+    _run_flow(settings)
+
+
+def _run_flow(settings: "Settings") -> None:
     from flows.local import run_flow
     from jobs.summary import summarize
 
     print(summarize(run_flow(settings)))
 
 
-commands.command()(job)
+commands.command("job")(job)
+
+
+@commands.command("filter")
+@takes_filter_settings
+def filter_corpus(
+    settings: "Settings",
+    prefect: Annotated[bool, typer.Option(help="Run it as a Prefect flow.")] = True,
+) -> None:
+    """Score every row of a corpus, and write it as Parquet with junk and copies marked."""
+    (_run_flow if prefect else run_job)(settings)
 
 
 @commands.command("settings")

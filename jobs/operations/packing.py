@@ -76,8 +76,7 @@ def _python() -> Members:
 
 
 def _libraries(left_out: set[str]) -> Members:
-    # An extra that the user has installed, such as opencc, is one that executors need too.
-    for library in _required("nnlm", {"opencc"}, left_out, set()):
+    for library in _required("nnlm", set(), left_out, set()):
         for file in library.files or ():
             is_own = library.name == "nnlm" and not file.parts[0].endswith(".dist-info")
             if not is_own and not _NOT_NEEDED_TO_RUN.intersection(file.parts):

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from jobs.failures import as_text
 from nnlm.errors import NnlmError, TransientError
 from nnlm.process.garbage import freeze_new_modules
@@ -43,6 +45,15 @@ def call(function: Callable[[Any], Any], item: Any) -> Any:
 def with_written(result: Any) -> tuple[Any, list[Location]]:
     """And the files written for it, which the driver must find before it records the build."""
     return result, [WRITTEN.pop() for _ in range(len(WRITTEN))]
+
+
+def by_destination(rows: np.ndarray, destinations: np.ndarray) -> Blocks:
+    # numpy sorts small integers in linear time.
+    destinations = destinations.astype(np.min_scalar_type(destinations.max(initial=0)))
+    rows, counts = rows.take(np.argsort(destinations, kind="stable")), np.bincount(destinations)
+    for destination, block in enumerate(np.split(rows, np.cumsum(counts)[:-1])):
+        if len(block):
+            yield destination, block.tobytes()
 
 
 def scatter_blocks(

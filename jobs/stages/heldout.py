@@ -1,12 +1,13 @@
-"""Which held-out sentences also occur in training. A model that has seen them proves nothing."""
+"""Which held-out sentences training has seen, or nearly. A model proves nothing on those."""
 
-from functools import partial
+from collections.abc import Iterator
+from functools import partial, reduce
 
 import numpy as np
 import pyarrow as pa
 
 from jobs.stage import Work
-from nnlm.arrays.hashing import hash_spans
+from nnlm.corpus.overlap import is_seen, likeness
 from nnlm.ids.sentences import Sentences, shard_files
 from nnlm.store.location import Location
 from nnlm.store.record import Built
@@ -15,33 +16,29 @@ from nnlm.store.tables import write_arrow
 
 
 def build(work: Work, encoded: Built[Encoded]) -> Repeats:
-    given = work.settings.input
-    splits = {split: encoded.result.shards[split] for split in ("valid", "test")}
-    repeats = np.zeros(0, np.uint64)
+    given, shares = work.settings.input, {}
+    splits = [split for split in ("valid", "test") if encoded.result.shards[split]]
+    files = [file for split in splits for file in shard_files(encoded, split)]
+    marks: Iterator[np.ndarray] = (np.zeros(len(Sentences.read(file)), bool) for file in files)
     # The user's own files are scored whole. Held-out text is capped, so the driver can hold it.
-    if any(splits.values()) and not (given.valid or given.test):
-        held_out = [_hashes(file) for split in splits for file in shard_files(encoded, split)]
-        find = partial(_find, np.unique(np.concatenate(held_out)))
-        repeats = np.concatenate(
-            work.cluster.map(find, shard_files(encoded), step="finding repeats")
-        )
-    shares = {}
-    for split, shards in splits.items():
-        repeated_tokens = 0
-        for shard in shards:
-            repeated = np.isin(_hashes(encoded.folder / shard["file"]), repeats)
+    if files and not (given.valid or given.test):
+        marks = _seen(work, list(map(Sentences.read, files)), shard_files(encoded))
+    for split in splits:
+        shards, repeated_tokens = encoded.result.shards[split], 0
+        for shard, repeated in zip(shards, marks, strict=False):
             write_arrow(pa.table({"repeated": repeated}), work.folder / shard["file"])
             lengths = np.diff(Sentences.read(encoded.folder / shard["file"]).offsets)
             repeated_tokens += int(lengths[repeated].sum())
-        if shards:
-            shares[split] = repeated_tokens / sum(shard["tokens"] for shard in shards)
+        shares[split] = repeated_tokens / sum(shard["tokens"] for shard in shards)
     return Repeats(repeated_share=shares)
 
 
-def _hashes(shard: Location) -> np.ndarray:
-    sentences = Sentences.read(shard)
-    return hash_spans(sentences.ids, sentences.offsets, 0)
+def _seen(work: Work, shards: list[Sentences], train: list[Location]) -> Iterator[np.ndarray]:
+    held_out = Sentences.concatenate(shards)
+    found = work.cluster.map(partial(_measure, held_out), train, step="finding repeats")
+    seen = is_seen(held_out, reduce(np.maximum, found, np.zeros(len(held_out), np.uint8)))
+    return iter(np.split(seen, np.cumsum(list(map(len, shards)))))
 
 
-def _find(held_out: np.ndarray, shard: Location) -> np.ndarray:
-    return np.intersect1d(held_out, _hashes(shard))
+def _measure(held_out: Sentences, shard: Location) -> np.ndarray:
+    return likeness(held_out, Sentences.read(shard))

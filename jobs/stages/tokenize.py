@@ -7,10 +7,10 @@ from jobs.sources import CorpusSources
 from jobs.stage import Cached, Work
 from jobs.stages.learning import learn_words
 from jobs.tokenizing.cache import CacheEntry, entries_by_split
-from jobs.tokenizing.dedup import deduplicate
+from jobs.tokenizing.dedup import deduplicate, without_near_copies
 from jobs.tokenizing.rejects import account_for_rejects, account_for_skipped
 from nnlm.corpus.manifest import PartInfo, place_parts, write_manifest
-from nnlm.corpus.tally import DUPLICATE, Tally
+from nnlm.corpus.tally import DUPLICATE, NEAR_DUPLICATE, Tally
 from nnlm.errors import NnlmError
 from nnlm.store.names import fingerprint
 from nnlm.store.results import Tokenized
@@ -35,6 +35,10 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
         distinct, duplicate_records, duplicate_sentences = deduplicate(work, parts)
         parts, documents = place_parts(distinct)
         tally.add(Tally(kept=-duplicate_records, dropped=Counter({DUPLICATE: duplicate_records})))
+    if work.settings.input.dedup == "near":
+        distinct, near_copies, _ = without_near_copies(work, parts)
+        parts, documents = place_parts(distinct)
+        tally.add(Tally(kept=-near_copies, dropped=Counter({NEAR_DUPLICATE: near_copies})))
 
     rules = sources.rules
     if work.settings.text.learn_words:

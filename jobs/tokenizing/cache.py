@@ -12,6 +12,7 @@ from nnlm.corpus.files import SourceFile
 from nnlm.corpus.manifest import PartInfo
 from nnlm.corpus.reader import split_file
 from nnlm.corpus.records import Reading
+from nnlm.corpus.splits import InputSplit
 from nnlm.corpus.tally import Tally
 from nnlm.corpus.tokenizing import TaskConfig, TaskResult, tokenize_spill, tokenize_splits
 from nnlm.store.checksums import checksums_of, read_if_whole, write_sealed
@@ -87,7 +88,7 @@ def entries_by_split(work: Work, sources: CorpusSources) -> tuple[dict[str, list
     entries, packs = {}, []
     for split, files in sources.files.items():
         entries[split], left = _reuse(files, cached)
-        packs += [(split, files) for files in _pack(left, split_bytes)]
+        packs += [(split, files) for files in pack_files(left, split_bytes)]
     made = _new_entries(work, config, f"{work.cache.name}/{key}", [files for _, files in packs])
     for (split, _), entry in zip(packs, made, strict=True):
         entries[split].append(entry)
@@ -107,8 +108,7 @@ def _new_entries(
     paths = [f"{cache}/{unique_name('unit')}" for _ in packs]
     tasks = []
     for path, files in zip(paths, packs, strict=True):
-        splits = [s for file in files for s in split_file(file, config.reading, config.split_bytes)]
-        groups = [splits] if len(files) > 1 else [[split] for split in splits]
+        groups = tasks_of(files, config.reading, config.split_bytes)
         tasks.append([(f"{path}/{number}", group) for number, group in enumerate(groups)])
     read = work.cluster.map(
         partial(tokenize_splits, config), list(chain(*tasks)), step="tokenizing"
@@ -176,7 +176,7 @@ def _reuse(
     return reused, [file for file in files if file.source in wanted]
 
 
-def _pack(files: list[SourceFile], split_bytes: int) -> Iterator[list[SourceFile]]:
+def pack_files(files: list[SourceFile], split_bytes: int) -> Iterator[list[SourceFile]]:
     """Runs of files. One that is worth a task stands alone, so a change to it costs no other."""
     small: list[SourceFile] = []
     total = 0
@@ -193,3 +193,8 @@ def _pack(files: list[SourceFile], split_bytes: int) -> Iterator[list[SourceFile
             total += cost + FILE_COST_BYTES
     if small:
         yield small
+
+
+def tasks_of(pack: list[SourceFile], reading: Reading, split_bytes: int) -> list[list[InputSplit]]:
+    splits = [split for file in pack for split in split_file(file, reading, split_bytes)]
+    return [splits] if len(pack) > 1 else [[split] for split in splits]

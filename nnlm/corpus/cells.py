@@ -4,9 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from statistics import fmean
 
 from nnlm.corpus.records import ambiguous, excerpt
+from nnlm.corpus.row_tables import distinct_names
 from nnlm.errors import NnlmError
 
 Rows = Sequence[Sequence[str]]
@@ -72,6 +74,17 @@ def _kind(cells: list[str], longest: float, beside_prose: bool) -> Kind:
 
 def columns_of(kinds: list[Kind], *wanted: Kind) -> list[int]:
     return [at for at, kind in enumerate(kinds) if kind in wanted]
+
+
+def named_cells(cells: Sequence[str], header: Sequence[str] | None) -> dict[str, str]:
+    return dict(zip(_column_names(tuple(header or ()), len(cells)), cells, strict=True))
+
+
+@lru_cache
+def _column_names(header: tuple[str, ...], width: int) -> list[str]:
+    """A column with no heading is named by its number."""
+    headings = (header + ("",) * width)[:width]
+    return distinct_names(name or f"column_{at}" for at, name in enumerate(headings, 1))
 
 
 def is_header(first: Sequence[str], rest: Rows) -> bool:

@@ -49,6 +49,8 @@ class Content:
         """None while all is ASCII."""
         self.detail = ""
         """What its reader made of it, such as the column that it took."""
+        self.keeps_rows = False
+        """Whether its reader is to give each record's other fields too."""
         if split.end is not None:
             self.encoding, self.head = _file_start(split.file, encoding, keeps_markup)
         self._blocks = self._text_blocks()

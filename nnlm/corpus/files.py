@@ -28,7 +28,7 @@ TYPICAL_EXPANSION = 3
 _FORMAT_BY_EXTENSION = {ext: name for name, kind in FORMATS.items() for ext in kind.extensions}
 _HOUSEKEEPING = re.compile(
     r"_SUCCESS|_metadata|_common_metadata|_temporary|__MACOSX|cache-[0-9a-f]{16}.*\.arrow"
-    r"|(?i:thumbs\.db|desktop\.ini)"
+    r"|_record\.json|(?i:thumbs\.db|desktop\.ini)"
 )
 _ABOUT_THE_DATA = re.compile(
     r"((?i:read_?me([-_.](zh|cn|en|zh[-_]cn))?|licen[cs]e)|LICEN[CS]E[-_.][\w.-]+|COPYING|COPYRIGHT"

@@ -7,6 +7,9 @@ from itertools import pairwise
 from pkgutil import resolve_name
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.format_table import FORMATS, TEXT_LAYOUTS, Format
@@ -26,11 +29,13 @@ def split_file(file: SourceFile, reading: Reading, split_bytes: int) -> list[Inp
     return [InputSplit(file, start, end) for start, end in pairwise(ends)]
 
 
-def read_split(split: InputSplit, reading: Reading) -> Iterator[Records]:
+def read_split(
+    split: InputSplit, reading: Reading, *, keeps_rows: bool = False
+) -> Iterator[Records]:
     """Raises `UnreadableFile` if the texts that it gave must be thrown away, or `NotText`."""
     last_line = rejected = 0
     try:
-        for batch in _batches(split, reading):
+        for batch in _batches(split, reading, keeps_rows):
             last_line = batch.last_line
             rejected += sum(reject.records for reject in batch.rejects)
             yield batch
@@ -42,7 +47,7 @@ def read_split(split: InputSplit, reading: Reading) -> Iterator[Records]:
         raise
 
 
-def _batches(split: InputSplit, reading: Reading) -> Iterator[Records]:
+def _batches(split: InputSplit, reading: Reading, keeps_rows: bool) -> Iterator[Records]:
     keeps_markup = reading.markup == "keep"
     content = Content(split, reading.encoding, keeps_markup)
     kind = _format_of(content, reading)
@@ -51,13 +56,25 @@ def _batches(split: InputSplit, reading: Reading) -> Iterator[Records]:
         if split.start:
             return
         content = Content(InputSplit(split.file), content.encoding, keeps_markup)
+    content.keeps_rows = keeps_rows
     for batch in _function(kind.reader)(content, reading):
+        if keeps_rows and batch.columns is None:
+            batch.columns = _text_column(batch, ends_lines=kind is FORMATS["text"])
         encoding = "" if kind.is_binary else (content.encoding or UTF8).upper()
         batch.layout = ", ".join(filter(None, [kind.title, content.detail, encoding]))
         batch.is_one_document = kind.is_running_text and reading.document == "file"
         if not keeps_markup and kind is not FORMATS["html"]:  # What a page shows is text.
             remove_markup(batch, content.source, any_tag=reading.markup == "strip")
         yield batch
+
+
+def _text_column(batch: Records, *, ends_lines: bool) -> pa.Table:
+    """For records that have no other field."""
+    if ends_lines:
+        unended = pc.binary_slice(batch.texts.view(pa.large_binary()), 0, -1)
+        batch.texts = unended.view(pa.large_string())
+    texts = [batch.texts.cast(pa.string()), pa.nulls(len(batch.rejects), pa.string())]
+    return pa.table({"text": pa.chunked_array(texts)})
 
 
 def _named_format(file: SourceFile, reading: Reading) -> str:

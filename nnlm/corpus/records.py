@@ -85,6 +85,10 @@ class Records:
     is_one_document: bool = False
     cleaned: int = 0
     """How many texts lost markup."""
+    columns: pa.Table | None = None
+    """All fields of the texts' records and then of the rejected ones, if they were asked for."""
+    filtered_out: int = 0
+    """How many rows were passed over because `nnlm filter` did not keep them."""
 
     @classmethod
     def of(

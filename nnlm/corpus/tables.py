@@ -10,6 +10,7 @@ from nnlm.corpus.cells import (
     columns_of,
     is_header,
     is_key,
+    named_cells,
     usual_width,
     which_column,
 )
@@ -44,14 +45,18 @@ class Table(NamedTuple):
 
     def add_row(self, picker: FieldPicker, row: list[str], line: int) -> None:
         header = self.header
-        if _is_blank(row) or (header and row[1:] == header[1:] and _name(row[0]) == header[0]):
+        if _is_blank(row) and not (picker.keeps_rows and len(row) >= self.width):
+            return
+        if header and row[1:] == header[1:] and _name(row[0]) == header[0]:
             return  # Files that were joined repeat their header.
+        fields = named_cells(row[: self.width], header) if picker.keeps_rows else {}
         is_short = len(row) <= min(self.columns) or (not header and len(row) < self.width)
         if is_short or not _is_blank(row[self.width :]):
             detail = f"{len(row)} cells, but the table has {self.width}"
-            picker.rejects.append(Reject(line, BROKEN_ROW, detail))
+            picker.set_aside(Reject(line, BROKEN_ROW, detail), fields)
         else:
-            picker.add_text(line, "\n".join([row[at] for at in self.columns if at < len(row)]))
+            text = "\n".join([row[at] for at in self.columns if at < len(row)])
+            picker.add_text(line, text, fields)
 
 
 def find_table(source: str, rows: list[Row], wanted: Sequence[str | int]) -> Table:

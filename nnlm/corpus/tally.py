@@ -13,7 +13,8 @@ from nnlm.store.results import Layout
 if TYPE_CHECKING:
     from nnlm.settings.corpus import InputSettings
 
-EMPTY, DUPLICATE = "empty", "duplicate"
+EMPTY, DUPLICATE, FILTERED_OUT = "empty", "duplicate", "filtered out"
+NEAR_DUPLICATE = "near-duplicate"
 # However small the corpus, this much damage is within any budget above 0.
 FEW_RECORDS, FEW_PER_KEPT = 10, 2
 EXAMPLES = 6
@@ -55,6 +56,7 @@ class Tally:
         for batch in batches:
             self.fields |= batch.fields
             self.cleaned += batch.cleaned
+            self.dropped += Counter({FILTERED_OUT: batch.filtered_out})
             texts = (" ".join(text.as_py()[:1000].split()) for text in batch.texts)
             if not is_noted and (first := next(filter(None, texts), "")):
                 is_noted = True
@@ -89,7 +91,8 @@ class Tally:
 
     @property
     def damaged(self) -> int:
-        return self.dropped.total() - self.dropped[EMPTY] - self.dropped[DUPLICATE]
+        sound = (EMPTY, DUPLICATE, NEAR_DUPLICATE, FILTERED_OUT)
+        return self.dropped.total() - sum(self.dropped[reason] for reason in sound)
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"fields": sorted(self.fields), "truncated": sorted(self.truncated)}

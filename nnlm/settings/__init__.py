@@ -11,6 +11,7 @@ from pydantic import Field
 
 from nnlm.errors import NnlmError
 from nnlm.settings.corpus import InputSettings, TextSettings, VocabSettings
+from nnlm.settings.filtering import FilterSettings
 from nnlm.settings.models import (
     CooccurSettings,
     ModelSettings,
@@ -45,6 +46,7 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
     gate: GateSettings = GateSettings()
+    filter: FilterSettings = FilterSettings()
     spark: SparkSettings = SparkSettings()
 
     @classmethod
@@ -52,7 +54,12 @@ class Settings(Section):
         """`overrides` are `key=value` strings. `given` values, by key, count unless empty."""
         values = _read_file(Location.parse(file)) if file else {}
         later = dict(map(_parse_override, overrides)) | {k: v for k, v in given.items() if v}
-        return cls.from_keys(values | _anchored(later, Location.parse(os.curdir)))
+        return cls.given(values | later)
+
+    @classmethod
+    def given(cls, values: dict[str, Any]) -> Self:
+        """By dotted key or in sections. A relative path starts at the working folder."""
+        return cls.from_keys(_anchored(_flattened(values), Location.parse(os.curdir)))
 
     @classmethod
     def from_keys(cls, values: dict[str, Any]) -> Self:

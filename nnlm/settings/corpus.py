@@ -44,8 +44,9 @@ class InputSettings(Section):
     """Join the lines of hard-wrapped paragraphs in a text file."""
     encoding: str | None = None
     """The encoding of input files without a byte-order mark. By default each one's is detected."""
-    dedup: bool | Literal["documents", "sentences"] = False
-    """Keep only the first of equal documents or sentences. `true` means documents."""
+    dedup: bool | Literal["documents", "sentences", "near"] = False
+    """Keep only the first of equal documents or sentences. `true` means documents, and `near`
+    drops their near-copies too."""
     error_budget: float = Field(default=0.01, ge=0, le=1)
     """The share of records that may be damaged before the run fails. Above 0, ten may be too."""
     allow_truncated: bool = False
@@ -77,7 +78,7 @@ class TextSettings(Section):
     lowercase: bool = False
     """Put tokens in lower case."""
     simplify: bool = False
-    """Convert traditional characters to simplified ones. Needs the `opencc` extra."""
+    """Convert traditional characters to simplified ones."""
     stopwords: Place | None = None
     """A file of words, one on each line, that leave the whole run."""
     user_dict: Place | None = None

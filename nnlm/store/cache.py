@@ -27,9 +27,14 @@ def cached_file(kind: str, key: str, make: Callable[[Path], None]) -> Path:
         with suppress(OSError):
             os.utime(file)  # Many mounts do not keep the time of access.
         return file
+    from filelock import FileLock
+
     try:
-        with Location.parse(file).draft() as draft:
-            make(draft)
+        # The workers of a machine all want it at once, and one makes it while the others wait.
+        with FileLock(file.parent / ".lock"):
+            if not file.exists():
+                with Location.parse(file).draft() as draft:
+                    make(draft)
     except OSError as error:
         raise NnlmError(
             f"Cannot make {file}: {error}. XDG_CACHE_HOME can name another folder for such files."

@@ -16,3 +16,9 @@ CACHE, SCRATCH_PREFIX = "shelf", "scratch-"
 SCRATCH_NAME = re.compile(SCRATCH_PREFIX + r"[0-9a-f]{16}(-[0-9a-f]{8})?")
 # In the cache: a folder for each entry, and the file that describes it.
 ENTRY_FOLDER, ENTRY_NAME = re.compile(r"unit-[0-9a-f]{8}"), "unit.json"
+# In a filter's table: the output folder that it works in, and what marks the table as whole.
+FILTER_WORK, SUCCESS_NAME = "_nnlm", "_SUCCESS"
+# A key in the metadata of its files, by which a run knows to read only the rows that were kept.
+FILTERED_MARK, KEPT = b"nnlm.filtered", "kept"
+# The texts that a program last gave to `nnlm.build`.
+TEXTS, TEXTS_NAME = "texts", re.compile(r"[0-9a-f]{16}\.parquet")

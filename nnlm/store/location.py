@@ -206,13 +206,17 @@ class Location:
             for start in range(0, len(data), COPY_BYTES):
                 sink.write(memoryview(data)[start : start + COPY_BYTES])
         if target is not self:
-            try:
-                self.filesystem.move(target.path, self.path)
-            except pa.ArrowNotImplementedError:  # Azure without a hierarchical namespace.
-                self.filesystem.copy_file(target.path, self.path)
-                target.remove()
+            target.move_to(self)
             WRITTEN.remove(target)
             WRITTEN.add(self)
+
+    def move_to(self, target: "Location") -> None:
+        """Of a file, within its store."""
+        try:
+            self.filesystem.move(self.path, target.path)
+        except pa.ArrowNotImplementedError:  # Azure without a hierarchical namespace.
+            self.filesystem.copy_file(self.path, target.path)
+            self.remove()
 
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, indent=1).encode())

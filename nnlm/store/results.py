@@ -199,3 +199,23 @@ class Evaluation(Result, stage="evaluate"):
     mix_weight: float | None
     vectors: dict[str, list[VectorScore]]
     pairs: list[PairScore] = field(default_factory=list)
+
+
+class RowExample(TypedDict):
+    text: str
+    adjusted_bits: float | None
+    kept: bool
+
+
+class Filtered(Result, stage="filter"):
+    files: int
+    bytes: int
+    layouts: list[Layout]
+    skipped: list[SkippedFile]
+    rejected_examples: list[str]
+    model: str
+    rows: int
+    dropped: dict[str, int]
+    dropped_examples: dict[str, RowExample]
+    levels: list[tuple[float, RowExample]]
+    """Rows from the best to the worst, each with the share of the ranked rows that are better."""

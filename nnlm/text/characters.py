@@ -78,15 +78,22 @@ def character_kinds() -> np.ndarray:
 
 
 def _classify_characters() -> np.ndarray:
+    kinds = np.zeros(RECORD_END + 1, np.uint32)
+    for kind, members in _MEMBERS.items():
+        kinds[:-1][code_points_of(members)] |= kind
+    kinds[RECORD_END] = SPACE | LINE_END
+    return kinds
+
+
+def code_points_of(members: str) -> np.ndarray:
+    """For each code point, whether it is in this character class of a regular expression."""
     import regex
 
     everything = np.arange(RECORD_END, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    kinds = np.zeros(RECORD_END + 1, np.uint32)
-    for kind, members in _MEMBERS.items():
-        for run in regex.finditer(f"[{members}]+", everything, regex.V1):
-            kinds[run.start() : run.end()] |= kind
-    kinds[RECORD_END] = SPACE | LINE_END
-    return kinds
+    is_member = np.zeros(RECORD_END, bool)
+    for run in regex.finditer(f"[{members}]+", everything, regex.V1):
+        is_member[run.start() : run.end()] = True
+    return is_member
 
 
 @inline

@@ -51,7 +51,7 @@ class Tokenizer:
         self._kinds = character_kinds()
         self._pretokenized = rules.tokenizer == "whitespace"
         self._normalizes = rules.normalize and not self._pretokenized
-        self._converter = _simplifier() if rules.simplify else None
+        self._converter = simplifier() if rules.simplify else None
         is_jieba = rules.tokenizer == "jieba"
         self.steps = Steps(
             PRETOKENIZED * self._pretokenized
@@ -173,9 +173,7 @@ def tokenizer_for(rules: TextRules) -> Tokenizer:
     return Tokenizer(rules)
 
 
-def _simplifier() -> Any:
-    try:
-        import opencc
-    except ImportError:
-        raise NnlmError("text.simplify needs OpenCC: install nnlm's `opencc` extra.") from None
+def simplifier() -> Any:
+    import opencc
+
     return opencc.OpenCC("t2s")

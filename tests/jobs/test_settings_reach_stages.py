@@ -17,7 +17,7 @@ from nnlm.store.store import Store
 from tests.nnlm.corpus.samples import as_text, lines_of
 
 # These say where a run works and whether it is published. Other tests hold tables to that.
-NOT_ABOUT_THE_RESULT = ("output", "keep_runs", "spark.", "gate.")
+NOT_ABOUT_THE_RESULT = ("output", "keep_runs", "spark.", "gate.", "filter.")
 BASE = {"model.embedding_dim": 8, "model.hidden_dim": 8, "train.epochs": 1, "input.holdout": 0.1}
 BASE |= {"svd.dim": 4, "model.preset": "bengio"}
 # Switches and choices need no entry. A name that ends in .txt is one of `FILES`.

@@ -22,7 +22,9 @@ from nnlm.corpus.records import (
     UnreadableFile,
     missing_field,
 )
+from nnlm.corpus.row_tables import plain_schema
 from nnlm.corpus.splits import BLOCK_BYTES, corrupt, random_access
+from nnlm.store.layout import FILTERED_MARK, KEPT
 from nnlm.store.tables import as_numpy
 
 BATCH_BYTES, MOST_BATCH_ROWS = 4 << 20, 1 << 16
@@ -56,8 +58,12 @@ def read_parquet(content: Content, reading: Reading) -> Iterator[Records]:
             schema = metadata.schema.to_arrow_schema()
             leaves, fields = _text_leaves(schema, reading.field_names, metadata.num_rows)
             columns = [metadata.schema.column(leaf.number).path for leaf in leaves]
-            batches = _parquet_batches(stream, metadata, columns, content.split.file)
-            yield from _records(batches, leaves, fields, content)
+            if content.keeps_rows:
+                read = [metadata.schema.column(at).path for at in range(metadata.num_columns)]
+            else:
+                read = columns + [KEPT] * _is_filtered(schema)
+            batches = _parquet_batches(stream, metadata, read, columns, content.split.file)
+            yield from _records(batches, schema, leaves, fields, content)
         except _FAULTS as error:
             raise corrupt(error, "Parquet") from None
 
@@ -72,9 +78,13 @@ def read_arrow(content: Content, reading: Reading) -> Iterator[Records]:
             batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
             rows = content.split.file.size // UNREADABLE_BYTES_PER_RECORD
             leaves, fields = _text_leaves(reader.schema, reading.field_names, rows)
-            yield from _records(map(_validated, batches), leaves, fields, content)
+            yield from _records(map(_validated, batches), reader.schema, leaves, fields, content)
         except (*_FAULTS, MemoryError) as error:  # A damaged length is allocated unread.
             raise corrupt(error, "Arrow") from None
+
+
+def _is_filtered(schema: pa.Schema) -> bool:
+    return FILTERED_MARK in (schema.metadata or {}) and KEPT in schema.names
 
 
 def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -119,11 +129,15 @@ def _text_leaves(schema: pa.Schema, wanted: list[str], rows: int) -> tuple[list[
 
 
 def _parquet_batches(
-    stream: IO[bytes], metadata: pq.FileMetaData, names: list[str], file: SourceFile
+    stream: IO[bytes],
+    metadata: pq.FileMetaData,
+    names: list[str],
+    texts: list[str],
+    file: SourceFile,
 ) -> Iterator[pa.RecordBatch]:
     """As dictionaries, so that a long text that many rows repeat is not yet spelled out in each."""
     parquet = pq.ParquetFile(
-        stream, metadata=metadata, read_dictionary=names, buffer_size=BLOCK_BYTES, pre_buffer=False
+        stream, metadata=metadata, read_dictionary=texts, buffer_size=BLOCK_BYTES, pre_buffer=False
     )
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
@@ -174,7 +188,11 @@ class _Strings(NamedTuple):
 
 
 def _records(
-    batches: Iterable[pa.RecordBatch], leaves: list[_Leaf], fields: set[str], content: Content
+    batches: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    leaves: list[_Leaf],
+    fields: set[str],
+    content: Content,
 ) -> Iterator[Records]:
     """About a block of bytes at a time."""
     content.detail = f"column {' and '.join(repr('.'.join(leaf.path)) for leaf in leaves)}"
@@ -189,9 +207,22 @@ def _records(
             present = np.any([c.present[rows.start : rows.stop] for c in columns], axis=0)
             raw, *others = (column.spelled_out(rows) for column in columns)
             raw = pc.binary_join_element_wise(raw, *others, _NEWLINE) if others else raw
+            piece, wanted = batch[rows.start : rows.stop], np.ones(len(rows), bool)
+            if _is_filtered(schema) and not content.keeps_rows:
+                wanted = as_numpy(piece[KEPT].fill_null(False))
+            present, null = present & wanted, ~present & wanted
             raw = raw if present.all() else raw.filter(present)
             records = Records.validated(raw, lines[present], int(lines[-1]))
-            records.rejects += [Reject(n, NOT_A_STRING, "null") for n in lines[~present].tolist()]
-            records.fields = fields
+            records.rejects += [Reject(n, NOT_A_STRING, "null") for n in lines[null].tolist()]
+            records.fields, records.filtered_out = fields, int(np.sum(~wanted))
+            if content.keeps_rows:
+                records.columns = _columns(piece, plain_schema(schema), records, lines[0])
             yield records
         lines_before += len(batch)
+
+
+def _columns(rows: pa.RecordBatch, schema: pa.Schema, records: Records, first: int) -> pa.Table:
+    table = pa.Table.from_batches([rows.rename_columns(schema.names)]).cast(schema)
+    if not records.rejects:
+        return table
+    return table.take(np.append(records.lines, [reject.line for reject in records.rejects]) - first)

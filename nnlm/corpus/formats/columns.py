@@ -13,6 +13,7 @@ from nnlm.corpus.cells import (
     columns_of,
     is_header,
     is_key,
+    named_cells,
     usual_width,
     which_column,
 )
@@ -46,6 +47,7 @@ _WHOLE_LINES = {"input.columns=all": "the whole line"}
 class _Layout(NamedTuple):
     detail: str
     text_of: Callable[[str], str | None]
+    fields_of: Callable[[str], dict[str, str]] | None = None
 
 
 def has_columns(content: Content, reading: Reading) -> bool:
@@ -55,7 +57,7 @@ def has_columns(content: Content, reading: Reading) -> bool:
 def read(content: Content, reading: Reading) -> Iterator[Records]:
     if layout := _layout(content, reading):
         content.detail = layout.detail
-        yield from picked_lines(content, layout.text_of)
+        yield from picked_lines(content, layout.text_of, layout.fields_of)
 
 
 def _layout(content: Content, reading: Reading) -> _Layout | None:
@@ -89,10 +91,19 @@ def _delimited(content: Content, reading: Reading, delimiter: str) -> _Layout | 
             else cells
         )
 
-    rows, columns = list(map(cells_of, lines)), []
+    def fields_of(line: str) -> dict[str, str]:
+        cells = cells_of(line)
+        # The text, or else the last column, takes what a delimiter too many has cut off.
+        at, surplus = columns[0] if len(columns) == 1 else width - 1, len(cells) - width
+        if surplus > 0:
+            cells[at : at + surplus + 1] = [delimiter.join(cells[at : at + surplus + 1])]
+        return named_cells(cells, header)
+
+    rows, columns, header = list(map(cells_of, lines)), [], None
     if len(rows) > 1 and is_header(rows[0], rows[1:]):
         titles.append(lines.pop(0))
-        names = [name.strip().casefold() for name in rows.pop(0)]
+        header = [name.strip() for name in rows.pop(0)]
+        names = list(map(str.casefold, header))
         columns = [
             names.index(name) for name in map(str.casefold, reading.field_names) if name in names
         ]
@@ -118,6 +129,7 @@ def _delimited(content: Content, reading: Reading, delimiter: str) -> _Layout | 
     return _Layout(
         f"column {numbers} of {width}" + ", below a heading" * bool(titles),
         lambda line: None if line in titles else _text_in(cells_of(line), columns, width),
+        fields_of,
     )
 
 

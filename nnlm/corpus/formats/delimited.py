@@ -44,7 +44,7 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
     table = find_table(content.source, list(_first_rows(first)), reading.text_field)
     lines = islice(chain(first, chain.from_iterable(blocks)), table.lines_before, None)
     picker, last_line, content.detail = (
-        FieldPicker(content.source),
+        FieldPicker(content.source, keeps_rows=content.keeps_rows),
         table.lines_before,
         table.detail,
     )

@@ -16,6 +16,7 @@ _OPENING_LINE = re.compile(rb"\n[ \t]*+<(?i:doc)[\s>]")
 _OPENING_TAG = re.compile(r"""<(?i:doc)(?:>|\s(?:[^\n<]*?["']\s*>|[^<>]*+>))""")
 _CLOSING_TAG = re.compile(r"</(?i:doc)>")
 _TITLE = re.compile(r'\stitle="(.*?)"(?=\s*>|\s+\w+=)')
+_ATTRIBUTE = re.compile(r'\s(\w++)="(.*?)"(?=\s*>|\s+\w+=)')
 # Not a text that starts with HTML.
 _HAS_ELEMENTS = re.compile(r"\s*<(?!(?:[abip]|br|div|h\d|span|ul)[\s>])[a-z_][\w-]*[\s>]", re.I)
 _ELEMENT = re.compile(r"<([A-Za-z_][\w-]*+)(?:\s[^<>]*+)?(?<!/)>")
@@ -30,7 +31,8 @@ def is_dump(content: Content, reading: Reading) -> bool:
 
 
 def read(content: Content, reading: Reading) -> Iterator[Records]:
-    picker, wanted = FieldPicker(content.source), reading.field_names
+    picker = FieldPicker(content.source, keeps_rows=content.keeps_rows)
+    wanted = reading.field_names
     for line, block, last_line in content.record_blocks(_OPENING_LINE):
         tags, counted = list(_OPENING_TAG.finditer(block)), 0
         ends = [*(tag.start() for tag in tags), len(block)]
@@ -38,15 +40,24 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
         for tag, end in zip(tags, ends[1:], strict=True):
             line, counted = line + block.count("\n", counted, tag.start()), tag.start()
             body, *after = _CLOSING_TAG.split(block[tag.end() : end], 1)
+            row = _fields(tag[0], body) if picker.keeps_rows else {}
             if not _HAS_ELEMENTS.match(body):
-                picker.add_text(line, _with_title(tag[0], _unescaped(body.strip())))
+                picker.add_text(line, _with_title(tag[0], _unescaped(body.strip())), row)
             elif texts := [text for name, text in _elements(body) if _is_wanted(name, wanted)]:
-                picker.add_text(line, _unescaped("\n".join(texts)))
+                picker.add_text(line, _unescaped("\n".join(texts)), row)
             else:
                 detail = missing_field(wanted, [name for name, _ in _elements(body)])
-                picker.rejects.append(Reject(line, MISSING_FIELD, detail))
+                picker.set_aside(Reject(line, MISSING_FIELD, detail), row)
             _add_stray(picker, line, "".join(after))
         yield picker.take(last_line, set(wanted))
+
+
+def _fields(tag: str, body: str) -> dict[str, str]:
+    """The block's attributes, and its elements or else its text."""
+    fields = dict(_ATTRIBUTE.findall(tag))
+    for name, text in _elements(body) if _HAS_ELEMENTS.match(body) else [("text", body.strip())]:
+        fields[name] = f"{fields[name]}\n{text}" if name in fields else text
+    return fields
 
 
 def _add_stray(picker: FieldPicker, line: int, text: str) -> None:

@@ -50,7 +50,7 @@ def _is_record(row: str) -> bool:
 
 
 def read_lines(content: Content, reading: Reading) -> Iterator[Records]:
-    picker, line = FieldPicker(content.source, reading.field_names), 0
+    picker, line = _picker(content, reading), 0
     for texts in content.line_lists():
         for text in texts:
             line += 1
@@ -66,13 +66,17 @@ def read_lines(content: Content, reading: Reading) -> Iterator[Records]:
         yield picker.take(line)
 
 
+def _picker(content: Content, reading: Reading) -> FieldPicker:
+    return FieldPicker(content.source, reading.field_names, keeps_rows=content.keeps_rows)
+
+
 def _broken_json(line: int, error: Exception, records: int = 1) -> Reject:
     detail = "nested too deeply" if isinstance(error, RecursionError) else str(error)
     return Reject(line, "broken JSON", detail.partition(": line ")[0].removesuffix(" at"), records)
 
 
 def read(content: Content, reading: Reading) -> Iterator[Records]:
-    parser = _Parser(content.source, reading.field_names)
+    parser = _Parser(content, reading)
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
     for block in content.blocks():
         yield parser.feed(decoder.decode(block), final=False)
@@ -80,9 +84,9 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
 
 
 class _Parser:
-    def __init__(self, source: str, names: list[str]) -> None:
-        self._source, self._picker = source, FieldPicker(source, names)
-        self._key = json.dumps(names[0].partition(".")[0], ensure_ascii=False)
+    def __init__(self, content: Content, reading: Reading) -> None:
+        self._source, self._picker = content.source, _picker(content, reading)
+        self._key = json.dumps(reading.field_names[0].partition(".")[0], ensure_ascii=False)
         self._text, self._line, self._column = "", 1, 0
 
     def feed(self, more: str, *, final: bool) -> Records:

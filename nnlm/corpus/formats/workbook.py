@@ -33,7 +33,7 @@ def read(content: Content, reading: Reading) -> Iterator[Records]:
             tables = _tables(book, names, content.source, reading)
         except (CalamineError, *ZIP_FAULTS) as error:
             raise corrupt(error, "xlsx") from None
-    picker, last_line = FieldPicker(content.source), 0
+    picker, last_line = FieldPicker(content.source, keeps_rows=content.keeps_rows), 0
     for sheet, table in tables.values():
         unread = ", ".join(repr(name) for name in names if name not in tables)
         content.detail = table.detail + (f", not the sheets {unread}" if unread else "")

@@ -1,0 +1,1 @@
+"""Which rows of a corpus are junk, and how the others rank."""
