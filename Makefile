@@ -18,14 +18,15 @@ java:
 .venv/compiled: .venv/installed | java
 	@echo "Compiling the kernels, which takes about a minute."
 	$(BIN)/nnlm job docs -o .venv/first-run --set train.epochs=1 --set spark.partitions=8 \
-		>$@.log 2>&1 || { cat $@.log; exit 1; }
-	$(BIN)/python -c 'import nnlm; nnlm.load(".venv/first-run").score("nnlm", "ngram")'
+		--set arpa.max_mb=0.3 >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(BIN)/python -c 'import nnlm; [nnlm.load(".venv/first-run").score("nnlm", m) for m in ("ngram", "arpa")]'
 	rm -r .venv/first-run
 	mv $@.log $@
 
 # Apart from the rest because the demo needs none of it, and kenlm needs a C++ compiler.
 .venv/test-programs: .venv/installed scripts/install_test_programs.py
 	$(INSTALL) kenlm
+	$(INSTALL) --no-deps pyctcdecode  # It asks for NumPy 1, and works with 2.
 	$(BIN)/python scripts/install_test_programs.py .tools
 	touch $@
 

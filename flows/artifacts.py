@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from prefect.artifacts import create_markdown_artifact
 
+from jobs.arpa_summary import describe_arpa
 from jobs.corpus_summary import describe_corpus
 from jobs.filter_job import FilterOutcome
 from jobs.pipeline import Outcome
@@ -14,7 +15,7 @@ from jobs.summary import describe_models, summarize
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.store.record import Builds, Built
-from nnlm.store.results import Evaluation, NeuralModel, Svd, Vocab
+from nnlm.store.results import Arpa, Evaluation, NeuralModel, Svd, Vocab
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 
 _SIGNIFICANT = re.compile(r"[!-+\-/:-@\[-`{-~]|(?<=www)\.", re.IGNORECASE)
@@ -31,6 +32,8 @@ def show_stage(stage: str, stages: Builds) -> None:
     """The artifacts of a stage that has just been built."""
     if stage == Vocab.stage:
         _show("corpus", "What was read", _bullets(describe_corpus(stages)))
+    if stage == Arpa.stage and (figures := _bullets(describe_arpa(stages))):
+        _show("arpa", "What the ARPA file holds", figures)
     if stage == NeuralModel.stage:
         _show("loss-curve", "How training went", _loss_curve(stages.need(NeuralModel)))
     if stage == Evaluation.stage and (figures := _bullets(describe_models(stages))):

@@ -6,8 +6,9 @@ code is imported when it is called, so that planning a run loads neither numba n
 
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 
+from jobs.mix_sources import MixSources, mix_sources
 from jobs.sources import CorpusSources, corpus_sources, evaluation_files, small_files
 from jobs.stage import Cached, Stage, Work
 from jobs.warm_start import WarmStart, find_warm_start
@@ -15,12 +16,15 @@ from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
+    Arpa,
     Cooccurrences,
     Encoded,
     Evaluation,
+    Mixed,
     NeuralModel,
     NgramCounts,
     NgramModel,
+    Ranked,
     RareWords,
     Repeats,
     Result,
@@ -34,7 +38,7 @@ from nnlm.store.results import (
 )
 
 _READING = ("input.format", "input.encoding", "input.text_field", "input.document")
-_LAYOUT = ("input.columns", "input.markup", "input.unwrap", "text.links")
+_LAYOUT = ("input.columns", "input.markup", "input.unwrap", "text.links", "text.speech")
 _DROPPING = ("input.dedup", "input.error_budget", "input.allow_truncated")
 CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
 _NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
@@ -126,7 +130,7 @@ def ngrams(work: Work, text: Built[Encoded], vocab: Built[Vocab]) -> NgramCounts
     return build(work, text, vocab)
 
 
-@stage(settings=("ngram",))
+@stage(version=2, settings=("ngram",))
 def ngram_lm(work: Work, counts: Built[NgramCounts], vocab: Built[Vocab]) -> NgramModel:
     """Smooth the counts into a language model."""
     from jobs.stages.ngram_lm import build
@@ -134,15 +138,68 @@ def ngram_lm(work: Work, counts: Built[NgramCounts], vocab: Built[Vocab]) -> Ngr
     return build(work, counts, vocab)
 
 
-@stage(
-    version=2,
-    refusal=lambda settings: _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None,
-)
-def arpa(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) -> None:
-    """Write the n-gram model as model.arpa."""
-    from jobs.stages.arpa import build
+def _own_model(settings: Settings) -> list[type[Result]]:
+    return [] if settings.only_mixes else [NgramModel, Vocab, Tokenized, Encoded, Repeats]
 
-    build(work, model, vocab)
+
+def _why_no_arpa(settings: Settings) -> str | None:
+    return _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None
+
+
+@stage(
+    settings=("arpa.mix", "arpa.weights", *_READING, *_LAYOUT, *CUTTING),
+    sources=mix_sources,
+    picks=_own_model,
+    on_request=True,
+    refusal=_why_no_arpa,
+    published_as="",
+)
+def arpa_mix(
+    work: Work,
+    sources: MixSources,
+    model: Built[NgramModel] | None,
+    vocab: Built[Vocab] | None,
+    corpus: Built[Tokenized] | None,
+    text: Built[Encoded] | None,
+    repeats: Built[Repeats] | None,
+) -> Mixed:
+    """Interpolate the n-gram model with those of arpa.mix."""
+    from jobs.stages.arpa_mix import OwnModel, build
+
+    if model and vocab and corpus and text and repeats:
+        return build(work, sources, OwnModel(model, vocab, corpus, text, repeats))
+    return build(work, sources, None)
+
+
+@stage(on_request=True, refusal=_why_no_arpa, published_as="")
+def arpa_rank(work: Work, mixed: Built[Mixed]) -> Ranked:
+    """Rank the n-grams by what they are worth for their bytes."""
+    from jobs.stages.arpa_rank import build
+
+    return build(work, mixed)
+
+
+def _exported_model(settings: Settings) -> list[type[Result]]:
+    if settings.arpa.max_mb:
+        return [Mixed, Ranked]
+    is_changed = settings.arpa.mix or settings.arpa.weights or settings.text.lexicon
+    return [Mixed] if is_changed else [NgramModel, Vocab]
+
+
+@stage(version=3, settings=("arpa.max_mb",), picks=_exported_model, refusal=_why_no_arpa)
+def arpa(
+    work: Work,
+    model: Built[NgramModel] | None,
+    vocab: Built[Vocab] | None,
+    mixed: Built[Mixed] | None,
+    ranked: Built[Ranked] | None,
+) -> Arpa:
+    """Write the n-gram model as model.arpa."""
+    from jobs.stages.arpa import write_mixed, write_smoothed
+
+    if model and vocab:
+        return write_smoothed(work, model, vocab)
+    return write_mixed(work, cast(Built[Mixed], mixed), ranked)
 
 
 @stage(version=2, settings=("cooccur",))
@@ -171,10 +228,10 @@ def termdoc(
     return build(work, text, vocab, corpus)
 
 
-def _svd_source(settings: Settings) -> type[Result]:
+def _svd_source(settings: Settings) -> list[type[Result]]:
     if settings.svd.subsampled:
-        return Encoded
-    return Cooccurrences if settings.svd.source == "cooccur" else TermCounts
+        return [Encoded]
+    return [Cooccurrences if settings.svd.source == "cooccur" else TermCounts]
 
 
 @stage(version=3, settings=("svd", "cooccur"), picks=_svd_source)
@@ -272,6 +329,7 @@ def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
             raise NnlmError(f"There is no output {name!r}. Did you mean {nearest}?")
         if reason := STAGES[name].refusal(settings):
             raise NnlmError(f"{reason}.")
+    names = names or [Arpa.stage] * settings.only_mixes
     names = names or [
         name for name, each in STAGES.items() if not (each.on_request or each.refusal(settings))
     ]

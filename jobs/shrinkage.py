@@ -21,7 +21,7 @@ def find_shrinkage(settings: Settings, run: Builds, previous: PublishedRun | Non
         return []
     old, new = (stages.need(Tokenized).result for stages in (previous.stages, run))
     reading = filter(STAGES[Tokenized.stage].depends_on, now.keys() - _ALLOWANCES)
-    if all(before.get(key) == now[key] for key in (*reading, "text.user_dict")):
+    if all(before.get(key) == now[key] for key in (*reading, "text.user_dict", "text.lexicon")):
         unit, had, has = "tokens", *(read.tokens + read.stopwords_removed for read in (old, new))
     else:  # The same text may now give any number of tokens.
         unit, had, has = "bytes", old.bytes, new.bytes

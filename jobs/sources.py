@@ -25,6 +25,7 @@ class CorpusSources:
         signature = {
             "text.stopwords": fingerprint(self.rules.stopwords),
             "text.user_dict": fingerprint(self.rules.user_dict),
+            "text.lexicon": fingerprint([self.rules.lexicon, self.rules.unknown_word]),
             "the list of skipped files": fingerprint(self.skipped),
         }
         if self.holdout is not None:

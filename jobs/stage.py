@@ -59,8 +59,8 @@ class Stage:
     sources: Callable[[Settings], Any] | None = None
     """Looks at files outside the output, before any work. Its result has a `signature` mapping,
     and goes to the function's parameter `sources`, if it has one."""
-    picks: Callable[[Settings], type[Result]] | None = None
-    """The one optional input that these settings need. The others are then None."""
+    picks: Callable[[Settings], Sequence[type[Result]]] | None = None
+    """The optional inputs that these settings need. The others are then None."""
     comes_with: tuple[type[Result] | UnionType, ...] = ()
     """It is built, unasked, in a run that holds all of these. Of `A | B`, either will do."""
     on_request: bool = False
@@ -105,7 +105,7 @@ class Stage:
     def needed(self, settings: Settings) -> list[str]:
         """The stages without which it cannot be built."""
         kinds = [_kind(hint) for hint in self._parameters.values() if get_origin(hint) is Built]
-        return [kind.stage for kind in kinds + ([self.picks(settings)] if self.picks else [])]
+        return [kind.stage for kind in [*kinds, *(self.picks(settings) if self.picks else ())]]
 
     def inputs(self, settings: Settings, earlier: list[str]) -> list[str]:
         """Those, and the others that it reads of the `earlier` stages of its run."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
+from jobs.arpa_summary import describe_arpa
 from jobs.corpus_summary import describe_corpus
 from jobs.filter_job import FilterOutcome
 from jobs.filter_summary import describe_filter
@@ -11,20 +12,22 @@ from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from nnlm.store.layout import LATEST
 from nnlm.store.record import Builds
-from nnlm.store.results import Evaluation, NgramCounts, NgramModel
+from nnlm.store.results import Evaluation, NgramCounts, NgramModel, Tokenized
 
 
 def summarize(outcome: Outcome | FilterOutcome) -> str:
     if isinstance(outcome, FilterOutcome):
         return "\n".join(describe_filter(outcome))
     stages = outcome.run.stages
-    lines = [*describe_corpus(stages), *describe_models(stages), "", *_describe_outputs(outcome)]
+    corpus = describe_corpus(stages) if Tokenized.stage in stages else ()
+    lines = [*corpus, *describe_models(stages), "", *_describe_outputs(outcome)]
     return "\n".join(lines)
 
 
 def describe_models(stages: Builds) -> Iterator[str]:
     if ngram := stages.find(NgramModel):
         yield from _describe_ngram_model(ngram.result, stages.need(NgramCounts).result)
+    yield from describe_arpa(stages)
     if measured := stages.find(Evaluation):
         yield from _describe_evaluation(measured.result)
 

@@ -1,5 +1,6 @@
 """Slow, plain versions of what the product computes, and seeded text to try them on."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from fractions import Fraction
@@ -102,6 +103,74 @@ class KneserNey:
             return lower
         own = {w: count - discounts[min(count, 3) - 1] for w, (count, kept) in seen.items() if kept}
         return (own.get(word, 0) + (total - sum(own.values())) * lower) / total
+
+
+class WittenBell:
+    """Interpolated. A pruned n-gram gives up all its count."""
+
+    def __init__(self, sentences, size, order, prune=()):
+        self.predictable, self.order, self.prune = size - 1, order, prune or [0]
+        self.after = defaultdict(Counter)
+        for ngram, count in ngram_counts(sentences, order).items():
+            if ngram != (1,):
+                self.after[ngram[:-1]][ngram[-1]] = count
+
+    def probability(self, history, word):
+        context = last(history, self.order - 1)
+        lower = self.probability(context[1:], word) if context else 1 / self.predictable
+        seen, threshold = self.after[context], self.prune[min(len(context), len(self.prune) - 1)]
+        own, total = {w: c for w, c in seen.items() if c > threshold}, seen.total() + len(seen)
+        return (own.get(word, 0) + (total - sum(own.values())) * lower) / total if seen else lower
+
+
+def read_arpa(file):
+    """The log10 probability of each n-gram, and its back-off weight or None."""
+    with open(str(file), encoding="utf-8") as lines:
+        fields = [line.rstrip("\n").split("\t") for line in lines if "\t" in line]
+    return {
+        tuple(words.split(" ")): (float(log_prob), float(rest[0]) if rest else None)
+        for log_prob, words, *rest in fields
+    }
+
+
+def arpa_text(entries):
+    orders = range(1, max(map(len, entries)) + 1)
+    lines = ["\\data\\", *(f"ngram {n}={sum(len(g) == n for g in entries)}" for n in orders)]
+    for order in orders:
+        lines += ["", f"\\{order}-grams:"]
+        lines += [
+            f"{log_prob}\t{' '.join(ngram)}" + f"\t{backoff}" * (backoff is not None)
+            for ngram, (log_prob, backoff) in entries.items()
+            if len(ngram) == order
+        ]
+    return "\n".join([*lines, "", "\\end\\", ""])
+
+
+def arpa_probability(entries, ngram):
+    """0 for a word that the model lacks."""
+    if ngram in entries:
+        return 10 ** entries[ngram][0]
+    backoff = entries.get(ngram[:-1], (0, 0))[1] or 0
+    return 10**backoff * arpa_probability(entries, ngram[1:]) if len(ngram) > 1 else 0
+
+
+def random_arpa(seed, words, order):
+    """Normalised, with missing suffixes and with back-off weights on both sides of 1."""
+    draw, predicted = random.Random(seed), [*words, "</s>"]
+    entries, contexts = {("<s>",): (-99, None)}, [()]
+    for _ in range(order):
+        for context in contexts:
+            seen = draw.sample(predicted, draw.randint(0, 4)) if context else predicted
+            weights = [draw.random() + 0.05 for _ in seen]
+            mass = draw.uniform(0.05, 0.9) if context else 1
+            if context and seen:
+                room = 1 - sum(arpa_probability(entries, (*context[1:], word)) for word in seen)
+                entries[context] = (entries[context][0], math.log10((1 - mass) / room))
+            for word, weight in zip(seen, weights, strict=True):
+                entries[*context, word] = (math.log10(mass * weight / sum(weights)), None)
+        longer = len(contexts[0]) + 1
+        contexts = [ngram for ngram in entries if len(ngram) == longer and ngram[-1] != "</s>"]
+    return entries
 
 
 def last(items, count):

@@ -12,7 +12,7 @@ from nnlm.errors import NnlmError
 
 Published = Annotated[str, typer.Argument(metavar="OUT", help="The output of a run.")]
 Model = Annotated[
-    Literal["ngram", "nnlm", "mix"] | None,
+    Literal["ngram", "nnlm", "mix", "arpa"] | None,
     typer.Option(help="Which language model.", show_default="the best that the run has"),
 ]
 Vectors = Annotated[

@@ -48,7 +48,7 @@ def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, A
         "state": "latest" if latest and run.id == latest.id else hold.kind if hold else "earlier",
         "faults": hold.faults if hold else [],
         "published": run.published,
-        "tokens": run.stages.need(Tokenized).result.tokens,
+        "tokens": corpus.result.tokens if (corpus := run.stages.find(Tokenized)) else 0,
         "vocabulary": vocab and vocab.result.size,
         "bits_per_char": _least(score.get("bits_per_char") for score in models),
         "perplexity": _least(score["perplexity"] for score in models),

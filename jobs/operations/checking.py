@@ -90,6 +90,8 @@ def _read_input(settings: Settings, files: list[SourceFile]) -> str:
     for stage in plan(settings):
         if stage.sources and stage.sources is not corpus_sources:
             stage.sources(settings)
+    if settings.only_mixes:
+        return f"no corpus, and {len(settings.arpa.mix)} model(s) to mix"
     sources = corpus_sources(settings)
     files += [file for split in sources.files.values() for file in split]
     return (

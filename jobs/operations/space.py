@@ -21,6 +21,8 @@ def estimate_bytes(settings: Settings, stages: list[str], text_bytes: int) -> in
         "termdoc": 0.2,
         "ngrams": 0.6 * orders,
         "ngram_lm": 1.1 * orders,
+        "arpa_mix": 2.6 * orders,
+        "arpa_rank": 1.0 * orders,
         "arpa": 3.9 * orders,
         "cooccur": window**0.68,
     }

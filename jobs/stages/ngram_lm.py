@@ -10,7 +10,7 @@ from jobs.stage import Work
 from nnlm.counts.ngram_tables import ngram_file, read_counts
 from nnlm.counts.ranges import Ranges
 from nnlm.ids.vocabulary import cached_vocabulary
-from nnlm.ngram.arpa import total_length
+from nnlm.ngram.arpa import measured_part
 from nnlm.ngram.backoffs import route_backoffs
 from nnlm.ngram.discounts import Smoothing, smoothing_of
 from nnlm.ngram.estimation import model_rows
@@ -76,8 +76,7 @@ class _Estimate:
             if self._holder(order, task) == task:
                 rows = self._rows(level, [block for block in blocks if block[-1] == order])
                 rows.write(self.folder, task, self.highest)
-                token_bytes = sum(total_length(column, lengths) for column in rows.words)
-                parts.append(ModelPart(order, task, len(rows.log_probs), token_bytes))
+                parts.append(measured_part(rows, task, lengths))
             lower = level
         return parts
 

@@ -75,7 +75,8 @@ def build(work: Work, sources: CorpusSources) -> Cached[Tokenized]:
 
 def _digest(rules: TextRules, parts: list[PartInfo]) -> str:
     """Text that reads as it did has the digest that it had, and so keeps its stored models."""
-    unsaid = [("links", True), ("learned_words", ())]
+    unsaid = [("links", True), ("learned_words", ()), ("speech", False), ("lexicon", "")]
+    unsaid += [("unknown_word", TextRules.unknown_word)]
     stated = {name: value for name, value in asdict(rules).items() if (name, value) not in unsaid}
     # A segment's last field, its archive, is the start of its source.
     return fingerprint([stated, [(p.split, p.digest, [s[:-1] for s in p.segments]) for p in parts]])

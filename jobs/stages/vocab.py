@@ -20,6 +20,7 @@ from nnlm.store.location import Location
 from nnlm.store.record import Built
 from nnlm.store.results import Tokenized, Vocab
 from nnlm.store.tables import as_numpy, part_name, table_from_blocks, table_to_bytes, write_parquet
+from nnlm.text.rules import TextRules
 
 if TYPE_CHECKING:
     from pyspark import Broadcast
@@ -43,8 +44,7 @@ def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
     min_count = settings.min_count or words.default_min_count(tokens)
     choose: Callable[[pa.Table], pa.Table]
     choose = partial(words.commonest, min_count=min_count, max_size=settings.max_size)
-    if settings.file:
-        listed = words.read_word_list(Location.parse(settings.file))
+    if (listed := _fixed_words(work, corpus)) is not None:
         choose = partial(_listed, work.cluster.share(listed))
 
     partitions = work.cluster.partitions(tokens * MEMORY_PER_TOKEN)
@@ -53,7 +53,7 @@ def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
         scatter, groups, gather, partitions, step="counting words"
     )
     chosen = pa.concat_tables(total.chosen for total in totals)
-    chosen = words.in_order_of(listed, chosen) if settings.file else choose(chosen)
+    chosen = words.in_order_of(listed, chosen) if listed is not None else choose(chosen)
     tokens, known = sum(total.tokens for total in totals), pc.sum(chosen["count"]).as_py()
     if not known:
         raise _no_words(work, tokens, min_count, max(total.highest_count for total in totals))
@@ -78,8 +78,15 @@ def build(work: Work, corpus: Built[Tokenized]) -> Vocab:
         tokens=tokens,
         unknown=tokens - known,
         sentences=mark["count"],
-        min_count=None if settings.file else min_count,
+        min_count=min_count if listed is None else None,
     )
+
+
+def _fixed_words(work: Work, corpus: Built[Tokenized]) -> pa.Array | None:
+    file, rules = work.settings.vocab.file, TextRules.read(corpus.folder)
+    if rules.lexicon:
+        return pa.array(rules.words, pa.large_string())
+    return words.read_word_list(Location.parse(file)) if file else None
 
 
 def train_parts(group: PartGroup) -> Iterator[tuple[Part, int]]:
@@ -134,8 +141,9 @@ def _find_unknown(known: "Broadcast[pa.Array]", group: PartGroup) -> list[tuple[
 def _no_words(work: Work, tokens: int, min_count: int, highest_count: int) -> NnlmError:
     if not tokens:
         return NnlmError("All the text was held out. Lower input.holdout, or set it to 0.")
-    if work.settings.vocab.file:
-        return NnlmError(f"No word of vocab.file ({work.settings.vocab.file}) occurs in the text.")
+    for key in ("vocab.file", "text.lexicon"):
+        if file := work.settings.by_key()[key]:
+            return NnlmError(f"No word of {key} ({file}) occurs in the text.")
     return NnlmError(
         f"The vocabulary is empty: vocab.min_count is {min_count}, but the commonest word occurs "
         f"{highest_count} times. Lower it."

@@ -7,6 +7,7 @@ The key 0 marks an empty slot.
 import numpy as np
 
 from nnlm.arrays.compiled import inline, kernel, prefetch
+from nnlm.arrays.hashing import combine
 
 SLOTS_PER_KEY = 1.5
 AHEAD = 24
@@ -19,6 +20,25 @@ def slots_for(keys: int) -> int:
 @inline
 def as_key(hashed: np.uint64) -> np.uint64:
     return hashed | np.uint64(1)
+
+
+@inline
+def word_key(data: np.ndarray, start: int, end: int) -> np.uint64:
+    """A hash of these bytes, eight at a time."""
+    state, packed = np.uint64(end - start), np.uint64(0)
+    for at in range(start, end):
+        packed = packed << np.uint64(8) | np.uint64(data[np.uint64(at)])
+        if (at - start) & 7 == 7:
+            state, packed = combine(state, packed), np.uint64(0)
+    return as_key(combine(combine(state, 0), packed))
+
+
+@kernel
+def word_keys(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    keys = np.empty(len(offsets) - 1, np.uint64)
+    for word in range(len(keys)):
+        keys[word] = word_key(data, offsets[word], offsets[word + 1])
+    return keys
 
 
 @inline

@@ -16,7 +16,7 @@ from nnlm.text.rules import TextRules
 from nnlm.text.tokens import Tokens
 
 # Each of these makes a text easier before it is scored.
-_EASING = ("stopwords", "lowercase", "simplify")
+_EASING = ("stopwords", "lowercase", "simplify", "speech")
 # On fewer, the choice of text can outweigh the difference between two models.
 ENOUGH_CHARS = 2000
 

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nnlm.arrays.compiled import inline, kernel, prefetch
-from nnlm.arrays.hash_table import AHEAD, find, hash_table, home
+from nnlm.arrays.hash_table import AHEAD, find, hash_table, home, word_keys
 from nnlm.arrays.strings import string_buffers
 from nnlm.ids.special import BOS, EOS, FIRST_WORD, TOKEN_SPACE, UNK
 from nnlm.ids.vocabulary import Vocabulary
-from nnlm.language.spelling import LISTED_WORD, ORDER, Speller, spell, word_keys
+from nnlm.language.spelling import LISTED_WORD, ORDER, Speller, spell
 from nnlm.ngram.index import SLOT, NgramScorer
 from nnlm.store.cache import cached_arrays
 from nnlm.store.record import Built
@@ -52,6 +52,22 @@ class Lexicon(NamedTuple):
         words, listed, alphabet, slots, (log_share,) = cached_arrays("lexicon", inputs, make, types)
         trigram = NgramScorer(slots, FIRST_WORD + len(alphabet), ORDER)
         return cls(words, Speller(listed, alphabet, trigram, float(log_share)))
+
+    @classmethod
+    def without_spelling(cls, tokens: pa.Array) -> Self:
+        """An unknown word costs `<unk>` and no more."""
+        ids, keys = (
+            np.arange(len(tokens)),
+            word_keys(*string_buffers(tokens.cast(pa.large_string()))),
+        )
+        arrays = [
+            hash_table(WORD, keys, ids, ids),
+            *(np.zeros(0, t) for t in (LISTED_WORD, np.int32, SLOT)),
+        ]
+        for array in arrays:
+            array.flags.writeable = False  # Like mapped ones, so that kernels are compiled once.
+        words, listed, alphabet, slots = arrays
+        return cls(words, Speller(listed, alphabet, NgramScorer(slots, 0, ORDER), 0.0))
 
     @classmethod
     def fit(cls, vocabulary: Vocabulary, rare: pa.Table | None, rules: TextRules) -> Self:

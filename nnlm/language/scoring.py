@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-MODELS = ("ngram", "nnlm", "mix")
+MODELS = ("ngram", "nnlm", "mix", "arpa")
 DEFAULT_MIX_WEIGHT = 0.6
 
 

@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nnlm.arrays.compiled import inline, kernel
-from nnlm.arrays.hash_table import as_key, find, hash_table
-from nnlm.arrays.hashing import combine
+from nnlm.arrays.compiled import kernel
+from nnlm.arrays.hash_table import find, hash_table, word_keys
 from nnlm.arrays.spans import offsets_of
 from nnlm.arrays.strings import string_buffers
 from nnlm.ids.sentences import Sentences
@@ -79,28 +78,11 @@ def _fit_trigram(words: pa.Array) -> tuple[np.ndarray, NgramScorer]:
     return alphabet, NgramScorer.of(kneser_ney(spelt, FIRST_WORD + len(alphabet), ORDER), ORDER)
 
 
-@inline
-def word_key(data: np.ndarray, start: int, end: int) -> np.uint64:
-    """A hash of these bytes, eight at a time."""
-    state, packed = np.uint64(end - start), np.uint64(0)
-    for at in range(start, end):
-        packed = packed << np.uint64(8) | np.uint64(data[np.uint64(at)])
-        if (at - start) & 7 == 7:
-            state, packed = combine(state, packed), np.uint64(0)
-    return as_key(combine(combine(state, 0), packed))
-
-
-@kernel
-def word_keys(data: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    keys = np.empty(len(offsets) - 1, np.uint64)
-    for word in range(len(keys)):
-        keys[word] = word_key(data, offsets[word], offsets[word + 1])
-    return keys
-
-
 @kernel
 def spell(speller: Speller, key: np.uint64, data: np.ndarray, offsets: np.ndarray) -> float:
     """The log probability of the one word between these two offsets."""
+    if not len(speller.listed):
+        return 0.0
     slot = speller.listed[find(speller.listed, key)]
     if slot.key != 0:
         return slot.log_prob

@@ -1,7 +1,7 @@
 """The model's rows as ARPA text.
 
 Every number takes nine bytes. The size of any rows' text is thus known before it is written, and
-tasks can write their shares of one file at the same time.
+tasks can write their shares of one file at the same time. A back-off weight of 1 is left out.
 """
 
 from collections.abc import Iterator
@@ -18,6 +18,7 @@ NUMBER_BYTES = 9
 FOOTER = b"\n\\end\\\n"
 CHUNK_ROWS = 1 << 14  # Their text stays in the cache until it is written.
 _SLOT = 16
+_NEARLY_ONE = np.nextafter(np.float32(1), np.float32(0))
 TAB, NEWLINE, BLANK, MINUS, DOT, ZERO = b"\t\n -.0"
 
 
@@ -30,13 +31,31 @@ def heading(order: int) -> bytes:
     return f"\n\\{order}-grams:\n".encode()
 
 
-def text_bytes(part: ModelPart, highest: int) -> int:
-    numbers = 2 if part.order < highest else 1
-    return part.token_bytes + part.rows * (part.order + numbers * (NUMBER_BYTES + 1))
+def frame_bytes(rows_by_order: list[int]) -> int:
+    """Of all that is not an n-gram."""
+    headings = map(heading, range(1, len(rows_by_order) + 1))
+    return len(b"".join([header(rows_by_order), *headings, FOOTER]))
+
+
+def text_bytes(part: ModelPart) -> int:
+    numbers = part.rows + part.backoffs
+    return part.token_bytes + part.rows * part.order + numbers * (NUMBER_BYTES + 1)
+
+
+def measured_part(rows: ModelRows, task: int, lengths: np.ndarray) -> ModelPart:
+    """`lengths` has the bytes of each word."""
+    token_bytes = sum(_total_length(column, lengths) for column in rows.words)
+    backoffs = int(np.count_nonzero(rows.log_backoffs))
+    return ModelPart(len(rows.words), task, len(rows.log_probs), token_bytes, backoffs)
+
+
+def as_written(backoffs: np.ndarray, has_rows: np.ndarray | bool) -> np.ndarray:
+    """Never quite 1 for a context that has rows, since SRILM drops those if it finds no weight."""
+    return np.where((backoffs == 1) & has_rows, _NEARLY_ONE, backoffs)
 
 
 @kernel
-def total_length(words: np.ndarray, lengths: np.ndarray) -> int:
+def _total_length(words: np.ndarray, lengths: np.ndarray) -> int:
     total = 0
     for word in words:
         total += lengths[np.uint32(word)]
@@ -44,12 +63,12 @@ def total_length(words: np.ndarray, lengths: np.ndarray) -> int:
 
 
 class ArpaWriter:
-    def __init__(self, tokens: pa.Array, highest: int, unknown_words: int = 1) -> None:
+    def __init__(self, tokens: pa.Array, unknown_words: float = 1) -> None:
         """`<unk>` is written as one of the `unknown_words` that the model counted as one."""
         self._log_unknown = np.float32(np.log10(unknown_words))
         data, offsets = string_buffers(tokens.cast(pa.large_string()))
         self._spellings = (_slots(data, offsets), data, offsets)
-        self._longest, self._highest = int(np.diff(offsets).max()), highest
+        self._longest = int(np.diff(offsets).max())
 
     def lines(self, rows: ModelRows) -> Iterator[np.ndarray]:
         """Each chunk of bytes is good until the next one is asked for."""
@@ -57,7 +76,7 @@ class ArpaWriter:
         text = np.empty(CHUNK_ROWS * (order * (self._longest + 1) + 2 * _SLOT), np.uint8)
         for start in range(0, len(rows.log_probs), CHUNK_ROWS):
             chunk = rows.take(slice(start, start + CHUNK_ROWS))
-            numbers = np.stack(chunk[1:] if order < self._highest else chunk[1:2])
+            numbers = np.stack(chunk[1:])
             numbers[0] -= self._log_unknown * (chunk.words[-1] == UNK)
             yield text[: _format(np.stack(chunk.words), numbers, self._spellings, text)]
 
@@ -92,8 +111,8 @@ def _format(
                 for byte in range(offsets[word], offsets[word + 1]):
                     text[at], at = data[byte], at + 1
                 text[at], at = BLANK, at + 1
-        text[np.uint64(at - 1)] = NEWLINE if len(numbers) == 1 else TAB
-        if len(numbers) == 2:
+        text[np.uint64(at - 1)] = TAB if numbers[1, row] else NEWLINE
+        if numbers[1, row]:
             at = _write_number(numbers[1, row], text, at, NEWLINE)
     return at
 

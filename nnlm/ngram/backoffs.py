@@ -9,9 +9,11 @@ one last word the two orders agree, and a cursor for each word pairs them up.
 import numpy as np
 
 from nnlm.arrays.compiled import kernel
+from nnlm.arrays.spans import kept_lengths
 from nnlm.counts.ngrams import Ngrams
 from nnlm.counts.ranges import Ranges, group_by_task
 from nnlm.ids.special import EOS
+from nnlm.ngram.arpa import as_written
 from nnlm.ngram.smoothing import Level
 
 
@@ -20,7 +22,9 @@ def route_backoffs(level: Level, ranges: Ranges) -> list[np.ndarray]:
     context, starts = level.ngrams.words[:-1], level.offsets[:-1]
     none = np.zeros(len(starts), np.int32)  # The first task has the unigrams, an owner the bigrams.
     pivots, seconds = (context[-back][starts] if len(context) >= back else none for back in (2, 3))
-    weights, offsets = group_by_task(level.backoffs, ranges.router, pivots, seconds)
+    has_rows = not level.smoothing.threshold or kept_lengths(level.kept, level.offsets) > 0
+    written = as_written(level.backoffs, has_rows)
+    weights, offsets = group_by_task(written, ranges.router, pivots, seconds)
     return np.split(weights, offsets[1:-1])
 
 

@@ -8,11 +8,12 @@ FALLBACK = (0.5, 1.0, 1.5)
 
 
 class Smoothing(NamedTuple):
-    """All three smoothings have one form. For a count c(w) in a context of total count C:
+    """All smoothings have one form. For a count c(w) in a context of total count C:
 
-    p(w) = (c(w) - discount(c(w))) / (C + added) + backoff * p_lower(w)
+    p(w) = (c(w) - discount(c(w))) / (C + added + T) + backoff * p_lower(w)
 
-    where the back-off weight is the mass that is left. Below the unigrams lies the uniform
+    where the back-off weight is the mass that is left, and T is 0 except in Witten-Bell, where it
+    is the number of distinct words in the context. Below the unigrams lies the uniform
     distribution. Add-k and maximum likelihood count nothing in a context that could be longer,
     so they pass straight down to that.
     """
@@ -23,6 +24,7 @@ class Smoothing(NamedTuple):
     is_kneser_ney: bool = False
     is_fallback: bool = False
     threshold: int = 0
+    is_witten_bell: bool = False
 
 
 def smoothing_of(
@@ -31,6 +33,8 @@ def smoothing_of(
     if settings.smoothing == "kneser-ney":
         discounts = _kneser_ney_discounts(counts_of_counts)
         return Smoothing(discounts or FALLBACK, 0.0, True, not discounts, settings.threshold(order))
+    if settings.smoothing == "witten-bell":
+        return Smoothing(threshold=settings.threshold(order), is_witten_bell=True)
     predictable = vocabulary_size - 1
     return Smoothing(added=settings.k * predictable if settings.smoothing == "add-k" else 0.0)
 

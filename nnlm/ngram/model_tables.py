@@ -1,5 +1,6 @@
 """The rows of the smoothed model: what an ARPA file holds, with ids for words."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ class ModelPart(NamedTuple):
     rows: int
     token_bytes: int
     """The length of all its words together, which tells where its ARPA text will stand."""
+    backoffs: int = 0
+    """How many of its rows have a back-off weight to write."""
 
 
 def model_parts(model: Built[NgramModel]) -> list[ModelPart]:
@@ -32,6 +35,11 @@ class ModelRows(NamedTuple):
     log_probs: np.ndarray
     """float32, base 10, like `log_backoffs`."""
     log_backoffs: np.ndarray
+
+    @classmethod
+    def concatenate(cls, pieces: Sequence[Self]) -> Self:
+        words, *numbers = zip(*pieces, strict=True)
+        return cls([*map(np.concatenate, zip(*words, strict=True))], *map(np.concatenate, numbers))
 
     def take(self, rows: np.ndarray | slice) -> Self:
         words = [column[rows] for column in self.words]

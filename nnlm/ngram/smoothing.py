@@ -33,6 +33,7 @@ class Level:
             self.offsets,
             np.array([0.0, *smoothing.discounts]),
             smoothing.added,
+            smoothing.is_witten_bell,
         )
         """Until `interpolate`, each row's own share alone; and each context's back-off weight."""
 
@@ -41,6 +42,8 @@ class Level:
         if self.smoothing.is_kneser_ney:
             return ngrams.adjusted_counts()
         starts_sentence = ngrams.words[0] == BOS
+        if self.smoothing.is_witten_bell:
+            return ngrams.counts * (ngrams.words[-1] != BOS)
         if ngrams.order == 1:
             return ngrams.counts * (~starts_sentence & (ngrams.continuations is None))
         return ngrams.counts * (starts_sentence | (ngrams.continuations is None))
@@ -75,7 +78,7 @@ def unigram_level(seen: Ngrams, smoothing: Smoothing, vocabulary_size: int) -> L
 
 @kernel
 def _discount(
-    counts: np.ndarray, offsets: np.ndarray, discounts: np.ndarray, added: float
+    counts: np.ndarray, offsets: np.ndarray, discounts: np.ndarray, added: float, adds_types: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """A pruned n-gram's count is given as negative: all of it goes to the back-off weight."""
     shares, backoffs = np.empty(len(counts), np.float32), np.empty(len(offsets) - 1, np.float32)
@@ -84,7 +87,9 @@ def _discount(
         total = given_up = added
         for row in range(start, end):
             count = counts[row]
-            total += abs(count)
+            is_added = adds_types & (count != 0)
+            total += abs(count) + is_added
+            given_up += is_added
             given_up += discounts[np.uint64(min(count, 3))] if count >= 0 else -count
         scale = 1 / total if total else 0.0
         backoffs[context] = given_up * scale if total else 1.0

@@ -12,7 +12,7 @@ from nnlm.language.lines import LineScores, is_pipe
 from nnlm.language.texts import separately
 from nnlm.queries.run import Run
 from nnlm.settings import Settings
-from nnlm.store.results import Tokenized, Vocab
+from nnlm.store.results import Tokenized
 
 _WAY_OUT = "Give a text that none of them has seen with --text FILE."
 
@@ -29,6 +29,10 @@ def compare(
     notes = []
     if changed := ", ".join(unlike_text([run.tokenizer.rules for run in runs])):
         notes.append(f"The runs differ in {changed}, so they do not score the same characters.")
+    if any((model or run.default_model) == "arpa" for run in runs):
+        notes.append(
+            "An ARPA file does not spell unknown words, so more of them can lower its bits."
+        )
     if file and is_pipe(os.fspath(file)):
         raise NnlmError("Each run reads the text anew, so it cannot come from a pipe. Name a file.")
     if file:
@@ -41,7 +45,7 @@ def compare(
         {
             "run": run.published.id,
             "model": model or run.default_model,
-            "vocabulary": run.stages.need(Vocab).result.size,
+            "vocabulary": len(run.words(model)),
             **score,
         }
         for run, score in zip(runs, scores, strict=True)
@@ -50,6 +54,8 @@ def compare(
 
 
 def _held_out_by_all(runs: Sequence[Run], notes: list[str]) -> SharedText:
+    if not all(Tokenized.stage in run.stages for run in runs):
+        raise NnlmError(f"A model that comes with no corpus has no held-out text. {_WAY_OUT}")
     try:
         text = shared_text(list(map(_contender, runs)))
     except FileNotFoundError:
@@ -74,6 +80,7 @@ def _score_file(run: Run, model: str | None, file: str, settings: dict[str, Any]
 
 
 def _score(run: Run, model: str | None, text: SharedText) -> dict[str, Any]:
-    passages = text.read_by(run.reader)
-    log_probs = run.language_model(model).scorer.log_probs(separately(passages))
+    chosen = run.language_model(model)
+    passages = text.read_by(chosen.reader)
+    log_probs = chosen.scorer.log_probs(separately(passages))
     return dict(total_score(sum_texts(passages, log_probs, True)))

@@ -10,7 +10,10 @@ import pyarrow as pa
 from nnlm.errors import NnlmError
 from nnlm.language.scoring import DEFAULT_MIX_WEIGHT, MODELS, MixScorer, Scorer
 from nnlm.queries.tables import Tables
+from nnlm.store.layout import ARPA_NAME
+from nnlm.store.location import Location
 from nnlm.store.results import (
+    Arpa,
     Evaluation,
     NeuralModel,
     NgramModel,
@@ -23,12 +26,14 @@ from nnlm.store.results import (
 if TYPE_CHECKING:
     from nnlm.language.model import LanguageModel
     from nnlm.language.texts import Reader
+    from nnlm.ngram.arpa_reading import ArpaReader
 
 Text = str | Sequence[str]
 
 
 class LanguageQueries(Tables):
-    """A text is a string, or the tokens of one sentence. `model` is `ngram`, `nnlm` or `mix`.
+    """A text is a string, or the tokens of one sentence. `model` is `ngram`, `nnlm` or `mix`,
+    or `arpa` for exactly the exported file.
 
     Without `bos` a text is a fragment from within a sentence, and without `eos` it may go on.
     """
@@ -91,24 +96,32 @@ class LanguageQueries(Tables):
         If k is None, all of them and `<unk>`, which sum to 1.
         """
         ids, probabilities = self.language_model(model).predict(text, k)
-        return list(zip(self.vocabulary.tokens.take(ids).to_pylist(), probabilities, strict=True))
+        return list(zip(self.words(model).take(ids).to_pylist(), probabilities, strict=True))
 
     def generate(self, text: str = "", model: str | None = None, seed: int | None = None) -> str:
         """`text`, and words drawn from the model up to the end of a sentence."""
-        return self.language_model(model).generate(text, self.vocabulary.tokens, seed)
+        return self.language_model(model).generate(text, self.words(model), seed)
+
+    def words(self, model: str | None = None) -> pa.Array:
+        """Those that the model knows, after `<unk>`, `<s>` and `</s>`."""
+        is_exported = (model or self.default_model) == "arpa"
+        return self._arpa.words if is_exported else self.vocabulary.tokens
 
     @property
     def default_model(self) -> str:
         """The best that the run has."""
         ngram, neural = self.stages.find(NgramModel), self.stages.find(NeuralModel)
+        if not (ngram or neural) and Arpa.stage in self.stages:
+            return "arpa"
         return "ngram" if not neural else "mix" if ngram else "nnlm"
 
     def language_model(self, model: str | None = None) -> "LanguageModel":
         if model not in self._models:
             from nnlm.language.model import LanguageModel
 
-            scorer = self._scorer(model or self.default_model)
-            self._models[model] = LanguageModel(self.reader, scorer)
+            scorer = self._scorer(name := model or self.default_model)
+            reader = self._arpa_text_reader if name == "arpa" else self.reader
+            self._models[model] = LanguageModel(reader, scorer)
         return self._models[model]
 
     @cached_property
@@ -121,12 +134,14 @@ class LanguageQueries(Tables):
     def _pair_score(self, model: str | None, file: str) -> PairScore:
         from nnlm.language.pairs import Pairs
 
-        scorer = self.language_model(model).scorer
-        return Pairs.read(file, self.reader).score(model or self.default_model, scorer)
+        chosen = self.language_model(model)
+        return Pairs.read(file, chosen.reader).score(model or self.default_model, chosen.scorer)
 
     def _scorer(self, model: str) -> Scorer:
         if model not in MODELS:
             raise NnlmError(f"There is no model {model!r}. Choose one of {', '.join(MODELS)}.")
+        if model == "arpa":
+            return self._arpa_scorer
         if model != "mix":
             return self._ngram if model == "ngram" else self._neural
         fitted = (measured := self.stages.find(Evaluation)) and measured.result.mix_weight
@@ -141,6 +156,30 @@ class LanguageQueries(Tables):
         from nnlm.ngram.lookup import open_scorer
 
         return open_scorer(self.stages.need(NgramModel))
+
+    @property
+    def _arpa_file(self) -> Location:
+        return self.stages.need(Arpa).folder / ARPA_NAME
+
+    @cached_property
+    def _arpa(self) -> "ArpaReader":
+        from nnlm.corpus.files import list_files
+        from nnlm.ngram.arpa_reading import ArpaReader
+
+        return ArpaReader(list_files([str(self._arpa_file)]).files[0])
+
+    @cached_property
+    def _arpa_scorer(self) -> Scorer:
+        from nnlm.ngram.lookup import open_arpa_scorer
+
+        return open_arpa_scorer(self._arpa)
+
+    @cached_property
+    def _arpa_text_reader(self) -> "Reader":
+        from nnlm.language.lexicon import Lexicon
+        from nnlm.language.texts import Reader
+
+        return Reader(self.tokenizer, Lexicon.without_spelling(self._arpa.words))
 
     @cached_property
     def _neural(self) -> Scorer:

@@ -2,13 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from nnlm.errors import NnlmError
 from nnlm.queries.counts import CountQueries
 from nnlm.queries.language import LanguageQueries
 from nnlm.queries.vectors import VectorQueries
+from nnlm.store.layout import LATEST
+from nnlm.store.location import Location
+from nnlm.store.record import Builds, Record
 from nnlm.store.results import Evaluation, PairScore, VectorScore
-from nnlm.store.runs import open_run
+from nnlm.store.runs import PublishedRun, open_run
+
+if TYPE_CHECKING:
+    from nnlm.text.tokenizer import Tokenizer
 
 File = str | os.PathLike[str]
 
@@ -45,9 +53,40 @@ class Run(CountQueries, LanguageQueries, VectorQueries):
         return load, (str(self.published.folder),)
 
 
+class _NoBuilds(Builds):
+    def __missing__(self, stage: str) -> Record:
+        raise NnlmError(f"An ARPA file has only the model `arpa`. This needs a run with {stage}.")
+
+
+class ArpaFile(Run):
+    """Anyone's ARPA file, as a run that has nothing but a language model."""
+
+    def __init__(self, file: Location) -> None:
+        super().__init__(PublishedRun(file, {"text.tokenizer": "whitespace"}, _NoBuilds(), {}, ""))
+        self.language_model()  # A broken file is refused now.
+
+    @property
+    def default_model(self) -> str:
+        return "arpa"
+
+    @property
+    def _arpa_file(self) -> Location:
+        return self.published.folder
+
+    @cached_property
+    def tokenizer(self) -> "Tokenizer":
+        from nnlm.text.arpa_tokenizer import ArpaTokenizer
+
+        return ArpaTokenizer(self.words("arpa"))
+
+
 def load(place: File) -> Run:
-    """Open the latest run of an output folder or URI, or the run in `OUT/runs/NAME`."""
-    return Run(open_run(place))
+    """Open an output's latest run, by folder or URI, the run `OUT/runs/NAME`, or an ARPA file."""
+    location = Location.parse(place)
+    is_file = location.name != LATEST and location.info().is_file
+    if not is_file and ".arpa" in location.name and not location.exists() and location.is_local:
+        raise NnlmError(f"{location} does not exist.")
+    return ArpaFile(location) if is_file else Run(open_run(location))
 
 
 def _paths(files: File | Sequence[File]) -> list[str]:

@@ -10,7 +10,7 @@ from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import CURVE_FILE
 from nnlm.store.checksums import RANGE_BYTES, DamagedFile, lost_file
 from nnlm.store.location import Location
-from nnlm.store.results import NeuralModel, TermCounts, Terms, Tokenized, Vocab
+from nnlm.store.results import Mixed, NeuralModel, TermCounts, Terms, Tokenized, Vocab
 from nnlm.store.runs import PublishedRun
 from nnlm.store.tables import parquet_files, part_name
 
@@ -51,7 +51,10 @@ class Tables:
         from nnlm.text.rules import TextRules
         from nnlm.text.tokenizer import Tokenizer
 
-        return Tokenizer(TextRules.read(self.stages.need(Tokenized).folder))
+        has_no_corpus = Tokenized.stage not in self.stages and Mixed.stage in self.stages
+        return Tokenizer(
+            TextRules.read(self.stages.need(Mixed if has_no_corpus else Tokenized).folder)
+        )
 
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, cut as this run cut its corpus."""

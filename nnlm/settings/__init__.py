@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from nnlm.errors import NnlmError
 from nnlm.settings.corpus import InputSettings, TextSettings, VocabSettings
 from nnlm.settings.filtering import FilterSettings
 from nnlm.settings.models import (
+    ArpaSettings,
     CooccurSettings,
     ModelSettings,
     NgramSettings,
@@ -40,6 +41,7 @@ class Settings(Section):
     text: TextSettings = TextSettings()
     vocab: VocabSettings = VocabSettings()
     ngram: NgramSettings = NgramSettings()
+    arpa: ArpaSettings = ArpaSettings()
     cooccur: CooccurSettings = CooccurSettings()
     svd: SvdSettings = SvdSettings()
     model: ModelSettings = ModelSettings()
@@ -48,6 +50,19 @@ class Settings(Section):
     gate: GateSettings = GateSettings()
     filter: FilterSettings = FilterSettings()
     spark: SparkSettings = SparkSettings()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.text.lexicon and self.vocab.file:
+            raise NnlmError("text.lexicon is the vocabulary already. Leave vocab.file out.")
+        weights, others = len(self.arpa.weights), len(self.arpa.mix)
+        if weights and weights != others + (not self.only_mixes):
+            own = "" if self.only_mixes else "one for this corpus, and then "
+            raise NnlmError(
+                f"arpa.weights has {weights} value(s). Give {own}one for each of the {others} in "
+                "arpa.mix."
+            )
+        return self
 
     @classmethod
     def load(cls, file: str | None = None, overrides: Sequence[str] = (), **given: Any) -> Self:
@@ -79,6 +94,11 @@ class Settings(Section):
         """By dotted key. A setting that is newer than the run has its default."""
         known, stored = cls.fields_by_key(), run.stored_settings.items()
         return cls().by_key() | {k: v for k, v in stored if k in known or k.startswith(SPARK_CONF)}
+
+    @property
+    def only_mixes(self) -> bool:
+        """Whether the run has no corpus, and works on other people's models alone."""
+        return bool(self.arpa.mix and not self.input.paths)
 
     def output_location(self) -> Location:
         if not self.output:

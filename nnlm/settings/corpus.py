@@ -1,9 +1,9 @@
 """The settings that decide what the text is: `input`, `text` and `vocab`."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
 
 from nnlm.settings.section import Place, Places, Section
 
@@ -85,6 +85,19 @@ class TextSettings(Section):
     """A dictionary in jieba's format: a word, an optional frequency and an optional tag."""
     learn_words: bool = False
     """Find the training text's own terms, and keep each as one token, in queries too."""
+    speech: bool = False
+    """Text as it is spoken: no punctuation, and numbers, dates and units in words."""
+    lexicon: Place | None = None
+    """A decoder's lexicon or `words.txt`. Text is cut into its words only, and it is the
+    vocabulary."""
+
+    @model_validator(mode="after")
+    def _has_one_source_of_words(self) -> Self:
+        if self.lexicon and self.learn_words:
+            raise ValueError(
+                "learn_words would make words that the lexicon lacks; drop one of them"
+            )
+        return self
 
 
 class VocabSettings(Section):

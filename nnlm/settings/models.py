@@ -1,12 +1,12 @@
-"""The settings of the counts and models: `ngram`, `cooccur`, `svd`, `model` and `train`."""
+"""The settings of the counts and models: `ngram`, `arpa`, `cooccur`, `svd`, `model`, `train`."""
 
 import re
 from typing import Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from nnlm.ids.special import LONGEST_CONTEXT
-from nnlm.settings.section import Place, Section
+from nnlm.settings.section import Place, Places, Section
 
 # These say where training runs, so changing them leaves a finished model current. A warm start
 # counts by the model that it names.
@@ -23,8 +23,9 @@ NOT_IN_RECIPE = (
 class NgramSettings(Section):
     order: int = Field(default=3, ge=1, le=16)
     """The longest n-gram to count and to model."""
-    smoothing: Literal["kneser-ney", "add-k", "mle"] = "kneser-ney"
-    """`kneser-ney` is the interpolated, modified form that KenLM estimates."""
+    smoothing: Literal["kneser-ney", "witten-bell", "add-k", "mle"] = "kneser-ney"
+    """`kneser-ney` is the interpolated, modified form that KenLM estimates. `witten-bell` is
+    interpolated too, and is defined on any corpus."""
     k: float = Field(default=1.0, gt=0)
     """What `add-k` adds to each count."""
     prune: list[NonNegativeInt] = []
@@ -46,13 +47,30 @@ class NgramSettings(Section):
             raise ValueError("prune must not fall from one order to the next")
         if self.prune and self.prune[0]:
             raise ValueError("prune must start with 0; use vocab.min_count to drop rare words")
-        if any(self.prune) and self.smoothing != "kneser-ney":
-            raise ValueError("prune needs smoothing = 'kneser-ney'")
+        if any(self.prune) and self.smoothing not in ("kneser-ney", "witten-bell"):
+            raise ValueError("prune needs smoothing = 'kneser-ney' or 'witten-bell'")
         return self
 
     def threshold(self, order: int) -> int:
         """An n-gram of this order stays in the model if its count is above the threshold."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
+
+
+class ArpaSettings(Section):
+    mix: Places = Field(default=[], max_length=100)
+    """Other outputs or ARPA files, also compressed, to interpolate with this corpus's model over
+    the union of their words. With no `input.paths`, just those."""
+    weights: list[PositiveFloat] = []
+    """One for this corpus, if there is one, and then one for each of `mix`, as in `0.7,0.3`. By
+    default they are fitted on the validation text."""
+    max_mb: float | None = Field(default=None, gt=0)
+    """Prune until `model.arpa` is at most this many million bytes."""
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _without_brackets(cls, value: Any) -> Any:
+        is_listed = isinstance(value, str) and re.fullmatch(r"\d*\.?\d+([, ]+\d*\.?\d+)+", value)
+        return list(map(float, re.split("[, ]+", value))) if is_listed else value
 
 
 class CooccurSettings(Section):

@@ -22,3 +22,4 @@ FILTER_WORK, SUCCESS_NAME = "_nnlm", "_SUCCESS"
 FILTERED_MARK, KEPT = b"nnlm.filtered", "kept"
 # The texts that a program last gave to `nnlm.build`.
 TEXTS, TEXTS_NAME = "texts", re.compile(r"[0-9a-f]{16}\.parquet")
+ARPA_NAME = "model.arpa"

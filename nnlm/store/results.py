@@ -121,6 +121,34 @@ class NgramModel(Result, stage="ngram_lm"):
     """The fields of each `ModelPart`."""
 
 
+class Mixed(Result, stage="arpa_mix"):
+    names: list[str]
+    weights: list[float]
+    fitted_tokens: int | None
+    """How many tokens the weights were fitted on. None if they were given."""
+    outside_lexicon: list[float]
+    """The share of each model's unigram probability that went with words the lexicon lacks."""
+    rows: list[int]
+    task_words: list[int]
+    """The first pivot of each task, and then the number of words."""
+    unknown_words: float
+    """How many words the exported `<unk>` is one of."""
+    measured_on: str | None
+    """The split of the text that is stored with it."""
+    bits_per_char: float | None
+
+
+class Ranked(Result, stage="arpa_rank"):
+    pass
+
+
+class Arpa(Result, stage="arpa"):
+    """It has figures only if it was written from the mixed model."""
+
+    rows: list[int] = field(default_factory=list)
+    bits_per_char: float | None = None
+
+
 class Cooccurrences(Result, stage="cooccur"):
     rows_by_file: list[int]
     row_starts: list[int]

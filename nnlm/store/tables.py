@@ -42,6 +42,16 @@ def read_arrow(file: Location) -> pa.Table:
         return pa.ipc.open_file(source).read_all()
 
 
+def write_arrays(arrays: Iterable[np.ndarray], file: Location) -> None:
+    """Flat arrays of any lengths."""
+    lists = [pa.LargeListArray.from_arrays([0, len(array)], array) for array in arrays]
+    write_arrow(pa.table(lists, names=list(map(str, range(len(lists))))), file)
+
+
+def read_arrays(file: Location) -> list[np.ndarray]:
+    return [as_numpy(column.chunk(0).values) for column in read_arrow(file).columns]
+
+
 def as_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """A read-only view of numbers without nulls. `to_numpy` would import pandas, which is slow."""
     if isinstance(column, pa.ChunkedArray):

@@ -47,12 +47,13 @@ CLOSER = 1 << 18
 PAUSE = 1 << 19
 ALPHANUMERIC = LETTER | DIGIT
 
+SEGMENTED_CHARS = r"\u4e00-\u9fd5a-zA-Z0-9+#&._%\-"
 _MEMBERS = {
     SPACE: r"\p{Z}\p{Cc}\u200b\ufeff",
     LINE_END: r"\n\r\v\f\x85\u2028\u2029",
     FORMAT: r"\p{Cf}",
     INVISIBLE: r"\xad\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff",
-    SEGMENTED: r"\u4e00-\u9fd5a-zA-Z0-9+#&._%\-",
+    SEGMENTED: SEGMENTED_CHARS,
     LETTER: r"\p{L}--[\p{Han}\p{Hiragana}\p{Katakana}\p{Bopomofo}ー]",
     DIGIT: r"\p{Nd}",
     UPPER: r"\p{Lu}",

@@ -24,12 +24,20 @@ STATES = "BEMS"  # Begin, end, middle, single: in the order in which jieba break
 START_ROW, FIRST_EMISSION_ROW = 4, 5
 UNKNOWN_SLOT = ROOT  # It ends no word, so its weight can be that of an unknown character.
 BAN_MARK = ord("\n")  # Entries with the frequency 0 stand behind this, where no route leads.
+# A decoder's word is there to be used, so it counts as fairly common even if jieba lacks it.
+_LEAST_COUNT = 100
 
 
 def word_trie(entries: Sequence[Entry]) -> np.ndarray:
     """Each word's log probability."""
     inputs = [LAYOUT_VERSION, version("jieba"), entries]
     return cached_array("dictionary", inputs, lambda: _compile_words(entries))
+
+
+def closed_trie(words: list[str], entries: Sequence[Entry]) -> np.ndarray:
+    """The same for just these words, with the frequencies that jieba or the user gives them."""
+    inputs = [LAYOUT_VERSION, version("jieba"), words, entries]
+    return cached_array("dictionary", inputs, lambda: _compile_closed(words, entries))
 
 
 def hmm_table() -> np.ndarray:
@@ -73,6 +81,17 @@ def _compile_words(entries: Sequence[Entry]) -> np.ndarray:
     banned = [chr(BAN_MARK) + word for word, frequency in entries if frequency == 0]
     trie = build_trie(words + banned, np.array(weights + [0.0] * len(banned)))
     trie["weight"][UNKNOWN_SLOT] = -log_total
+    return trie
+
+
+def _compile_closed(words: list[str], entries: Sequence[Entry]) -> np.ndarray:
+    known = dictionary_words()
+    counts = dict(zip(known["token"].to_pylist(), known["count"].to_pylist(), strict=True))
+    total = sum(counts.values())
+    counts |= {word: frequency for word, frequency in entries if frequency is not None}
+    weights = np.log(np.array([counts.get(word, 0) + _LEAST_COUNT for word in words]) / total)
+    trie = build_trie(words, weights)
+    trie["weight"][UNKNOWN_SLOT] = -3 * math.log(total)  # Dearer than any way round it.
     return trie
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from nnlm.errors import NnlmError
-from nnlm.ids.special import MAX_TOKEN_BYTES
+from nnlm.ids.special import MAX_TOKEN_BYTES, SPECIAL_TOKENS, UNK
 from nnlm.store.encodings import read_lines
 from nnlm.store.location import Location
+from nnlm.text.decoder_lexicon import read_lexicon
 
 if TYPE_CHECKING:
     from nnlm.settings.corpus import TextSettings
@@ -42,19 +43,33 @@ class TextRules:
     """Stored rules that lack it cut a link at its symbols, and so must their run's queries."""
     learned_words: tuple[str, ...] = ()
     """Tokens that spell one of these are joined, last of all."""
+    speech: bool = False
+    lexicon: str = ""
+    """A decoder's words, one on each line. As one string, they are quick to hash and to send."""
+    unknown_word: str = SPECIAL_TOKENS[UNK]
+    """As the lexicon spells it."""
+
+    @property
+    def words(self) -> list[str]:
+        return self.lexicon.split("\n") if self.lexicon else []
 
     @classmethod
     def from_settings(cls, settings: "TextSettings") -> Self:
         stopwords = read_lines(Location.parse(settings.stopwords)) if settings.stopwords else []
+        words, unknown = (
+            read_lexicon(settings.lexicon) if settings.lexicon else ([], cls.unknown_word)
+        )
         return cls(
-            **settings.model_dump(exclude={"stopwords", "user_dict", "learn_words"}),
+            **settings.model_dump(exclude={"stopwords", "user_dict", "learn_words", "lexicon"}),
+            lexicon="\n".join(words),
+            unknown_word=unknown,
             stopwords=tuple(sorted({word.strip() for word in stopwords} - {""})),
             user_dict=_read_user_dict(settings.user_dict, phrases=settings.normalize),
         )
 
     @classmethod
     def read(cls, folder: Location) -> Self:
-        """From the `tokenize` stage's folder."""
+        """From the stage that stored them."""
         return cls.from_json((folder / RULES_NAME).read_json())
 
     @classmethod

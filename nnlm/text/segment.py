@@ -26,11 +26,12 @@ def segment(
 ) -> None:
     """Join the characters of each word. Those that are joined already are never parted.
 
-    `join_ascii` groups Latin letters, digits and symbols as jieba does.
+    `join_ascii` groups Latin letters, digits and symbols as jieba does. With an empty `hmm`, only
+    the dictionary's words are joined.
     """
     steps = np.empty(len(chars), np.uint8)
     singles = _follow_route(word_lengths(chars, marks, kinds, trie), marks)
-    stop = 0
+    stop = 0 if len(hmm) else len(chars)
     while stop < len(chars) - PADDING:
         start = stop
         while (

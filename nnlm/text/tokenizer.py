@@ -1,8 +1,9 @@
 """Strings in, tokens out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -12,11 +13,12 @@ import pyarrow.compute as pc
 
 from nnlm.arrays.strings import string_buffers
 from nnlm.errors import NnlmError
-from nnlm.ids.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE
+from nnlm.ids.special import BOS, EOS, SPECIAL_TOKENS, TOKEN_SPACE, UNK
 from nnlm.text import lexicon
-from nnlm.text.characters import SEGMENTED, character_kinds
+from nnlm.text.characters import SEGMENTED_CHARS, character_kinds
 from nnlm.text.learned import LearnedWords
 from nnlm.text.normalize import normalize_words, normalized_chars
+from nnlm.text.respelling import Respeller
 from nnlm.text.rules import Entry, TextRules
 from nnlm.text.steps import (
     NORMALIZED,
@@ -34,7 +36,8 @@ from nnlm.text.utf8 import decode
 type Texts = pa.Array | pa.ChunkedArray | Sequence[str]
 # The kernels' arrays for this much text stay in the processor's cache.
 BATCH_BYTES = 1 << 17
-_NO_TRIE = np.zeros(0, SLOT)
+_NO_TRIE, _NO_HMM = np.zeros(0, SLOT), np.zeros((0, 0))
+_JIEBA_CAN_MATCH = re.compile(f"[{SEGMENTED_CHARS}]+").fullmatch
 
 
 class Tokenizer:
@@ -60,17 +63,19 @@ class Tokenizer:
             | WHOLE_LINKS * rules.links
             | SPLIT_INTO_SENTENCES * (rules.sentences and not self._pretokenized),
             self._kinds,
-            *(self._dictionaries() if is_jieba else (_NO_TRIE, np.zeros((0, 0)), _NO_TRIE)),
+            *(self._dictionaries() if is_jieba else (_NO_TRIE, _NO_HMM, _NO_TRIE)),
         )
         self._removed = self._words_to_remove()
         self._learned = LearnedWords(rules.learned_words) if rules.learned_words else None
+        self._respeller = None
+        if rules.lexicon or rules.speech:
+            self._respeller = Respeller(self._spellings, is_speech=rules.speech)
 
     @property
     def is_compiled(self) -> bool:
         """Whether `steps` is all that it does to a text that does not spell out a sentence mark."""
-        return not (
-            self.rules.lowercase or self.rules.simplify or self.rules.stopwords or self._learned
-        )
+        changes = self.rules.lowercase, self.rules.simplify, self.rules.stopwords
+        return not (any(changes) or self._respeller or self._learned)
 
     def cut(self, texts: Texts) -> pa.Array:
         """The tokens of each text, as an Arrow `list<string>`."""
@@ -88,7 +93,7 @@ class Tokenizer:
                 tokens = replace(tokens, values=pc.utf8_lower(tokens.values))
             if len(self._removed):
                 tokens = tokens.keep(self._stays(tokens.values))
-            yield self._learned.join(tokens) if self._learned else tokens
+            yield self._finished(tokens)
 
     def encode(self, texts: Texts) -> tuple[Tokens, int]:
         """Dictionary-encoded tokens, and how many stop words were taken out."""
@@ -103,13 +108,17 @@ class Tokenizer:
         if not stays.all():
             tokens = tokens.keep(stays[encoded.indices.to_numpy()])
         removed = len(encoded) - len(tokens.values)
-        return self._learned.join(tokens) if self._learned else tokens, removed
+        return self._finished(tokens), removed
 
     def entries_without_effect(self) -> list[str]:
         """The user's words that, even standing alone, do not come out as one token."""
         words = [word for word, frequency in self.rules.user_dict if frequency != 0]
         tokens = Tokens.concatenate([self._cut_batch(batch) for batch in self._batches(words)])
         return [words[i] for i in np.flatnonzero(np.diff(tokens.record_token_offsets) != 1)]
+
+    def _finished(self, tokens: Tokens) -> Tokens:
+        tokens = self._respeller(tokens) if self._respeller else tokens
+        return self._learned.join(tokens) if self._learned else tokens
 
     def _cut_batch(self, texts: pa.Array, *, sentences: bool = True) -> Tokens:
         chars = normalized_chars(texts) if self._normalizes else decode(*string_buffers(texts))
@@ -129,14 +138,36 @@ class Tokenizer:
                 batch = chunk[start:end]
                 if self._converter:
                     batch = pa.array(self._simplified(batch.to_pylist()), pa.large_string())
+                if self.rules.speech:
+                    from nnlm.text.speech import spoken
+
+                    batch = pa.array(map(spoken, batch.to_pylist()), pa.large_string())
                 yield batch
 
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Each word of the lexicon, by how it is written there and how it stands in cut text."""
+        if not (words := self.rules.words):
+            return {}
+        spellings = dict(zip([*self._spelled(words), *words], words * 2, strict=True))
+        return spellings | dict.fromkeys(
+            [SPECIAL_TOKENS[UNK], self.rules.unknown_word], SPECIAL_TOKENS[UNK]
+        )
+
+    def _closed_dictionaries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        words, terms = list[str](), list[str]()
+        for word in filter(None, self._spellings):
+            (words if _JIEBA_CAN_MATCH(word) else terms).append(word)
+        sealed = build_trie(terms, np.zeros(len(terms)))
+        return lexicon.closed_trie(words or ["0"], self.rules.user_dict), _NO_HMM, sealed
+
     def _dictionaries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        if self.rules.lexicon:
+            return self._closed_dictionaries()
         spelled = self._spelled([entry.word for entry in self.rules.user_dict])
         entries, terms = [], []
         for word, (_, frequency) in zip(spelled, self.rules.user_dict, strict=True):
-            jieba_can_match = word and all(self._kinds[ord(char)] & SEGMENTED for char in word)
-            if jieba_can_match or (word and not self._normalizes):
+            if _JIEBA_CAN_MATCH(word) or (word and not self._normalizes):
                 entries.append(Entry(word, frequency))
             elif word and frequency != 0:
                 terms.append(word)

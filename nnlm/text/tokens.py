@@ -48,10 +48,13 @@ class Tokens:
         """Only the tokens where `kept` is true, and the sentences that still have one."""
         if kept.all():
             return self
-        lengths = kept_lengths(kept, self.sentence_offsets)
+        return self.with_values(self.values.filter(kept), kept_lengths(kept, self.sentence_offsets))
+
+    def with_values(self, values: pa.Array | pa.ChunkedArray, lengths: np.ndarray) -> Self:
+        """`lengths` are those of the sentences now. An empty one goes."""
         return replace(
             self,
-            values=self.values.filter(kept),
+            values=values,
             sentence_offsets=offsets_of(lengths[lengths > 0]),
             record_offsets=offsets_of(lengths > 0)[self.record_offsets],
         )

@@ -16,6 +16,8 @@ MODELS = {
     "order 6": {"order": 6, "partitions": 12},
     "pruned": {"order": 4, "prune": [0, 1, 2], "partitions": 9},
     "rare words replaced": {"order": 3, "min_count": 8},
+    "witten-bell": {"order": 4, "smoothing": "witten-bell", "partitions": 5},
+    "pruned witten-bell": {"order": 3, "smoothing": "witten-bell", "prune": [0, 1]},
     "add-one": {"order": 3, "smoothing": "add-k", "partitions": 5},
     "add-k unigrams": {"order": 1, "smoothing": "add-k", "k": 0.25},
     "maximum likelihood": {"order": 3, "smoothing": "mle", "partitions": 5},
@@ -48,6 +50,8 @@ def textbook(run, sentences):
     shape = references.as_ids(sentences, tokens), len(tokens), settings["ngram.order"]
     if settings["ngram.smoothing"] == "kneser-ney":
         return references.KneserNey(*shape, settings["ngram.prune"])
+    if settings["ngram.smoothing"] == "witten-bell":
+        return references.WittenBell(*shape, settings["ngram.prune"])
     return references.AddK(*shape, settings["ngram.k"] * (settings["ngram.smoothing"] == "add-k"))
 
 
@@ -102,6 +106,13 @@ def test_kenlm_scores_the_arpa_file_as_we_do(models, name, bos, eos):
     assert ours == pytest.approx(expected, abs=1e-4)
     alone = [run.score(line, bos=bos, eos=eos)["log10_prob"] for line in lines]
     assert alone == pytest.approx(ours)
+
+
+@pytest.mark.parametrize("name", ["order 6", "pruned", "pruned witten-bell", "add-one"])
+def test_a_back_off_weight_is_written_for_the_contexts_and_no_others(models, name):
+    entries = references.read_arpa(models[name].stages["arpa"].folder / "model.arpa")
+    weighted = {ngram for ngram, (_, backoff) in entries.items() if backoff is not None}
+    assert weighted == {ngram[:-1] for ngram in entries if len(ngram) > 1}
 
 
 def open_arpa(run):

@@ -20,7 +20,7 @@ from tests.nnlm.corpus.samples import as_text, lines_of
 NOT_ABOUT_THE_RESULT = ("output", "keep_runs", "spark.", "gate.", "filter.")
 BASE = {"model.embedding_dim": 8, "model.hidden_dim": 8, "train.epochs": 1, "input.holdout": 0.1}
 BASE |= {"svd.dim": 4, "model.preset": "bengio"}
-# Switches and choices need no entry. A name that ends in .txt is one of `FILES`.
+# Switches and choices need no entry. A file's name is one of `FILES`.
 CHANGED = {
     "input.paths": "other.txt",
     "input.valid": "other.txt",
@@ -35,12 +35,16 @@ CHANGED = {
     "input.error_budget": 0.5,
     "text.stopwords": "words.txt",
     "text.user_dict": "words.txt",
+    "text.lexicon": "words.txt",
     "vocab.min_count": 9,
     "vocab.max_size": 20,
     "vocab.file": "words.txt",
     "ngram.order": 4,
     "ngram.k": 0.5,
     "ngram.prune": [0, 1],
+    "arpa.mix": "model.arpa",
+    "arpa.weights": [2.0],
+    "arpa.max_mb": 0.02,
     "cooccur.window": 2,
     "svd.dim": 3,
     "svd.power": 1.0,
@@ -66,6 +70,7 @@ FILES = {
     "other.txt": as_text(LINES[300:350]),
     "third.txt": as_text(LINES[350:]),
     "words.txt": f"{LINES[0][:2]}\n的\n",
+    "model.arpa": "\\data\\\nngram 1=2\n\\1-grams:\n-0.3 </s>\n-0.3 甲\n\\end\\\n",
     "pairs.txt": "甲 乙 1\n甲 丙 2\n",
     "analogies.txt": "甲 乙 丙 丁\n",
     "texts.txt": "甲乙\t乙甲\n",

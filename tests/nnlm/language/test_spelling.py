@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from nnlm.arrays.hash_table import word_keys
 from nnlm.arrays.strings import string_buffers
-from nnlm.language.spelling import Speller, spell, word_keys
+from nnlm.language.spelling import Speller, spell
 from tests import references
 
 ALPHABET = "ab字"

@@ -1,0 +1,1 @@
+"""What the stages that mix and prune models for decoders share."""
