@@ -72,13 +72,12 @@ class Forest:
     def models(self) -> Shelf:
         return Shelf(self.folder / "models")
 
-    def plant(self, task: int, tree: Tree) -> None:
-        routes = (
-            Route.of_rows(tree, task, self.task_of_word),
-            Route.of_contexts(tree, self.task_of_word),
+    def write_tree(self, task: int, tree: Tree, is_context: np.ndarray) -> None:
+        rows = Route.of_rows(tree, is_context, task, self.task_of_word)
+        Shelf(self.folder / "routes").write(
+            task, *rows, *Route.of_contexts(tree, self.task_of_word)
         )
         self.trees.write(task, *tree)
-        Shelf(self.folder / "routes").write(task, *routes[0], *routes[1])
 
     def row_route(self, task: int) -> Route:
         return Route(*Shelf(self.folder / "routes").view(task)[:2])

@@ -92,10 +92,10 @@ class _Mixing:
 
     def gather(self, task: int, blocks: list[bytes]) -> _Merged:
         unigrams = np.stack([10**sender.unigrams.log_probs for sender in self.senders.value])
-        tree, models, flaws = merge(blocks, unigrams, self.highest)
+        tree, models, is_context, flaws = merge(blocks, unigrams, self.highest)
         if flaws:
             return _Merged(np.zeros(0), np.zeros(0), flaws)
-        self.forest.plant(task, tree)
+        self.forest.write_tree(task, tree, is_context)
         self.separate.write(task, *(model.probabilities for model in models))
         found = [self.forest.text_probabilities(task, tree, model) for model in models]
         return _Merged(np.diff(tree.offsets[tree.depths]), np.stack(found), [])

@@ -1,7 +1,7 @@
 """From the rows of several models, in any order, to one tree that holds them all.
 
 Each row goes to the task of its pivot. Its back-off weight goes to the task of its last word, as a
-row one longer that predicts `<s>`, which no real row does. So every row arrives as a context too.
+row one longer that predicts `<s>`, which no real row does. So rows arrive as contexts too.
 """
 
 from collections.abc import Iterator
@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnlm.arrays.compiled import kernel
+from nnlm.arrays.compiled import inline, kernel
 from nnlm.counts.bit_packing import pack, unpack
 from nnlm.counts.sorting import sort_by_context
 from nnlm.ids.special import BOS, EOS
 from nnlm.ngram.model_tables import ModelRows
-from nnlm.ngram.tree import Model, Tree, row_words, rows_in
+from nnlm.ngram.tree import Model, Tree, row_words, rows_in, rows_of
 
 _NOT_GIVEN = np.float32(-1)
 
@@ -25,6 +25,15 @@ class Flaw(NamedTuple):
     model: int
     words: list[int]
     is_repeated: bool
+
+
+class Merged(NamedTuple):
+    tree: Tree
+    models: list[Model]
+    """Each one's numbers for all of the tree."""
+    is_context: np.ndarray
+    """For each row, whether the task of its last word has it as a context."""
+    flaws: list[Flaw]
 
 
 class _Level(NamedTuple):
@@ -79,10 +88,8 @@ def _by_task(
     return windows, moved, cursors[:-1]
 
 
-def merge(
-    blocks: list[bytes], unigrams: np.ndarray, highest: int
-) -> tuple[Tree, list[Model], list[Flaw]]:
-    """The tree, and each model's numbers for all of it. `unigrams` has a row for each model."""
+def merge(blocks: list[bytes], unigrams: np.ndarray, highest: int) -> Merged:
+    """`unigrams` has a row for each model."""
     count, size = unigrams.shape
     levels, flaws, longer = list[_Level](), [], np.zeros((0, highest + 1), np.int32)
     for order in range(highest, 1, -1):
@@ -102,7 +109,8 @@ def merge(
             ngram = context[::-1] + [word] * (word != BOS)
             flaws.append(Flaw(int(models[number]), ngram, is_repeated=True))
         if levels:
-            levels[0] = _linked(levels[0], places)
+            for links in (levels[0].parents, levels[0].suffixes):
+                links[:] = places.take(links)
         levels.insert(0, level)
     ids, root = np.arange(size, dtype=np.int32), np.zeros(1, np.int32)
     if levels:
@@ -148,17 +156,12 @@ def _level(
     for at in range(len(windows)):
         word, number = windows[at, order - 1], windows[at, order]
         if shared[at] < order - 1:
-            context += 1
+            context, last = context + 1, last + 1
             firsts[context], starts[context] = windows[at, order - 2], row + 1
-        if shared[at] < order:
-            last += 1
-            for place in range(order):
-                distinct[last, place] = windows[at, place]
-            if word == BOS:
-                parents[context] = last
-            else:
-                row += 1
-                words[row], suffixes[row] = word, last
+            parents[context] = _copy_window(windows, at, BOS, distinct, last)
+        if shared[at] < order and word != BOS:
+            row, last = row + 1, last + 1
+            words[row], suffixes[row] = word, _copy_window(windows, at, word, distinct, last)
         if number >= len(values):
             places[number - len(values)] = context if word == BOS else row
         elif word == BOS:
@@ -168,18 +171,18 @@ def _level(
             repeated = at if probabilities[models[number], row] >= 0 else repeated
             probabilities[models[number], row] = values[number]
     level = _Level(parents, firsts, starts, words, suffixes, probabilities, backoffs)
-    return level, places, distinct[: last + 1], repeated
+    return level, places, distinct, repeated
 
 
-def _linked(level: _Level, places: np.ndarray) -> _Level:
-    """A context that came without a weight has no valid parent, and is found to be a flaw."""
-    found = np.append(places, np.int32(0))
-    return level._replace(
-        parents=found.take(level.parents, mode="clip"), suffixes=found[level.suffixes]
-    )
+@inline
+def _copy_window(windows: np.ndarray, at: int, word: int, copies: np.ndarray, to: int) -> int:
+    for place in range(copies.shape[1] - 1):
+        copies[to, place] = windows[at, place]
+    copies[to, -1] = word
+    return to
 
 
-def _joined(levels: list[_Level], flaws: list[Flaw]) -> tuple[Tree, list[Model], list[Flaw]]:
+def _joined(levels: list[_Level], flaws: list[Flaw]) -> Merged:
     depths = np.cumsum([0, *(len(level.firsts) for level in levels)])
     row_starts = np.cumsum([0, *(len(level.words) for level in levels)]).tolist()
     for order, level in enumerate(levels[1:]):
@@ -191,16 +194,21 @@ def _joined(levels: list[_Level], flaws: list[Flaw]) -> tuple[Tree, list[Model],
     )
     tree = Tree(depths, parents, firsts, np.append(starts, len(words)), words, suffixes)
     models = list(map(Model, probabilities, backoffs))
+    is_context = (probabilities >= 0).any(axis=0) & (words != EOS)
+    is_context[row_starts[-2] :] = False
+    for order in range(len(levels) - 1, 2, -1):
+        rows = rows_of(tree, order)
+        is_context[suffixes[rows][is_context[rows]]] = True
     for number, model in enumerate(models):
         if row := _fill(tree, model):
             order = int(np.searchsorted(row_starts, row, "right"))
             ngram = [int(column[row - row_starts[order - 1]]) for column in row_words(tree, order)]
             flaws.append(Flaw(number, ngram, is_repeated=False))
-    return tree, models, flaws
+    return Merged(tree, models, is_context, flaws)
 
 
 @kernel
-def _fill(tree: Tree, model: Model) -> int:
+def _fill(tree: Tree, model: Model) -> int | np.int64:
     """Back off for the rows that the model lacks. Stops at one whose context it lacks, if any."""
     probabilities, backoffs = model
     for context in range(1, len(backoffs)):
@@ -210,5 +218,5 @@ def _fill(tree: Tree, model: Model) -> int:
             if probabilities[row] < 0:
                 probabilities[row] = backoffs[context] * probabilities[tree.suffixes[row]]
             elif not is_given:
-                return int(row)
+                return np.int64(row)
     return 0

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nnlm.arrays.compiled import kernel
-from nnlm.ids.special import EOS
 from nnlm.ngram.tree import Tree, contexts_of, highest_order, rows_of
 
 
@@ -22,12 +21,14 @@ class Route(NamedTuple):
     offsets: np.ndarray
 
     @classmethod
-    def of_rows(cls, tree: Tree, task: int, task_of_word: np.ndarray) -> Self:
+    def of_rows(
+        cls, tree: Tree, is_context: np.ndarray, task: int, task_of_word: np.ndarray
+    ) -> Self:
         by_order = [np.zeros(0, np.int32)]
         for order in range(1 if task == 0 else 2, highest_order(tree)):
             rows = rows_of(tree, order)
-            places, offsets = _grouped(tree.words[rows], len(task_of_word))
-            by_order.append(np.delete(places, slice(*offsets[EOS : EOS + 2])) + rows.start)
+            places = _grouped(tree.words[rows], len(task_of_word))[0] + rows.start
+            by_order.append(places[is_context[places]])
         places = np.concatenate(by_order)
         by_task, offsets = _grouped(task_of_word[tree.words[places]], task_of_word[-1] + 1)
         return cls(places[by_task], offsets)

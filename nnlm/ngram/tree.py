@@ -22,7 +22,7 @@ class Tree(NamedTuple):
     """Contexts stand by length, then by parent, then by first word. A row is a context and a word.
 
     The root is the empty context, and has a row for every id. With each row, the tree holds its
-    suffix. With each row of any task, the task of its last word holds it as a context.
+    suffix. Each context is also a row, in the task of the word before its last.
     """
 
     depths: np.ndarray

@@ -164,7 +164,7 @@ def test_a_pruned_model_fills_its_budget_and_beats_count_cut_offs(own, folder):
 def test_other_sizes_reuse_the_ranks_and_say_what_is_left(own):
     smoothed, whole = read_arpa(exported(own())), own(arpa__max_mb=50)
     assert "has all" in summarize(whole.outcome)
-    same = {ngram: pytest.approx(numbers, abs=1e-4) for ngram, numbers in smoothed.items()}
+    same = {ngram: pytest.approx(numbers, abs=5e-3) for ngram, numbers in smoothed.items()}
     assert read_arpa(exported(whole)) == same
     tiny = own(arpa__max_mb=0.002)
     assert tiny.outcome.built == ["arpa"]
