@@ -25,8 +25,6 @@ java:
 
 # Apart from the rest because the demo needs none of it, and kenlm needs a C++ compiler.
 .venv/test-programs: .venv/installed scripts/install_test_programs.py
-	$(INSTALL) kenlm
-	$(INSTALL) --no-deps pyctcdecode  # It asks for NumPy 1, and works with 2.
 	$(BIN)/python scripts/install_test_programs.py .tools
 	touch $@
 

@@ -14,6 +14,10 @@ import rattler
 FROM_CONDA_FORGE = ["seaweedfs=4.18", "docker-compose=5", "nodejs=26"]
 FROM_NPM = ["azurite@3.38.0"]
 FROM_DEBIAN = ["chromium", "fonts-noto-cjk"]
+# They read ARPA files. kenlm does not compile from Python 3.13 on, and pyctcdecode needs NumPy 1.
+CLIENTS_PYTHON = ["python=3.12", "pip"]
+CLIENTS = ["kaldilm==1.15.5", "kenlm==0.3.0", "pyctcdecode==0.5.0"]
+CLIENTS += ["hypothesis==6.179.0", "numpy==1.26.4", "pygtrie==2.6.2", "sortedcontainers==2.4.0"]
 
 
 async def solve(wanted: list[str]) -> list[rattler.RepoDataRecord]:
@@ -30,6 +34,16 @@ async def install_gensim() -> None:
     packages = await solve(["gensim=4.4", "python={}.{}".format(*sys.version_info)])
     gensim = [package for package in packages if package.name.normalized == "gensim"]
     await rattler.install(gensim, sys.prefix, show_progress=False)
+
+
+async def install_clients(folder: Path) -> None:
+    await rattler.install(await solve(CLIENTS_PYTHON), folder, show_progress=False)
+    # kenlm compiles itself twice with -O3, which only a later option overrides.
+    compiler = folder / "bin/unoptimized-c++"
+    compiler.write_text(f'#!/bin/sh\nexec {os.environ.get("CXX", "c++")} "$@" -O0 -g0\n')
+    compiler.chmod(0o755)
+    command = [str(folder / "bin/python"), "-I", "-m", "pip", "install", "--quiet", *CLIENTS]
+    subprocess.run(command, env=os.environ | {"CXX": str(compiler)}, check=True)
 
 
 def install_from_npm(folder: Path) -> None:
@@ -56,5 +70,6 @@ if __name__ == "__main__":
     tools = Path(sys.argv[1]).resolve()
     asyncio.run(install_from_conda_forge(tools))
     asyncio.run(install_gensim())
+    asyncio.run(install_clients(tools / "clients"))
     install_from_npm(tools)
     install_browser()

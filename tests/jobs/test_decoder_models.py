@@ -8,14 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import kenlm
-import numpy as np
 import pytest
 
 import nnlm
 from jobs.summary import summarize
 from nnlm.store.results import Arpa, Mixed
-from tests import references
+from tests import clients, references
 from tests.references import arpa_probability, arpa_text, random_arpa, read_arpa
 
 
@@ -77,7 +75,7 @@ def test_files_alone_are_mixed_over_the_union_of_their_words(build, folder):
         first, second = (arpa_probability(model, ngram) for model in models)
         assert 10 ** entries[ngram][0] == pytest.approx(0.75 * first + 0.25 * second, rel=1e-5)
     assert f"as arpa.weights says: 0.750 {files[0]}, 0.250 {files[1]}." in summarize(run.outcome)
-    by_kenlm = kenlm.Model(str(exported(run))).score("a b k")
+    (by_kenlm,) = clients.kenlm_scores(exported(run), ["a b k"])
     assert run.score("a b k")["log10_prob"] == pytest.approx(by_kenlm)
 
 
@@ -148,12 +146,12 @@ def test_a_pruned_model_fills_its_budget_and_beats_count_cut_offs(own, folder):
     assert 0.98 * budget < exported(run).stat().st_size <= budget
     assert run.score(test, "arpa")["perplexity"] < 0.97 * cut_off.score(test, "arpa")["perplexity"]
 
-    entries, peer = read_arpa(exported(run)), kenlm.Model(str(exported(run)))
+    entries = read_arpa(exported(run))
     assert_normalised(entries)
     assert all(ngram[1:] in entries and ngram[:-1] in entries for ngram in entries if ngram[1:])
     test[0] += " unheard"
     scores = run.score_each(test, "arpa")["log10_prob"].to_pylist()
-    assert scores == pytest.approx(list(map(peer.score, test)), abs=1e-3)
+    assert scores == pytest.approx(clients.kenlm_scores(exported(run), test), abs=1e-3)
     valid, summary = run.score_file(folder / "valid.txt", "arpa"), summarize(run.outcome)
     kept = sum(len(ngram) == 3 for ngram in entries)
     assert f"{kept:,} of {run.stages.need(Mixed).result.rows[2]:,} 3-grams" in summary
@@ -170,7 +168,7 @@ def test_other_sizes_reuse_the_ranks_and_say_what_is_left(own):
     assert tiny.outcome.built == ["arpa"]
     assert "Nearly all n-grams were dropped" in summarize(tiny.outcome)
     assert_normalised(read_arpa(exported(tiny)))
-    assert kenlm.Model(str(exported(tiny))).order == 2
+    assert clients.kenlm_order(exported(tiny)) == 2
     with pytest.raises(nnlm.NnlmError, match=r"the words alone take 0\.001\d* MB"):
         own(arpa__max_mb=0.001)
 
@@ -201,7 +199,8 @@ def manual(tmp_path_factory):
     written(folder, "words.txt", "".join(f"{word} {n}\n" for n, word in enumerate(symbols)))
     page = (Path(__file__).parents[2] / "docs/decoders.md").read_text("utf-8")
     commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    folders = clients.PYTHON.parent, Path(sys.executable).parent  # For `python`, and for `nnlm`.
+    path = os.pathsep.join([*map(str, folders), os.environ["PATH"]])
     done = subprocess.run(
         ["bash", "-ec", commands], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True
     )
@@ -224,12 +223,10 @@ def test_the_file_holds_the_lexicons_words_and_kaldi_compiles_it(manual):
 
 
 def test_the_model_mends_what_the_acoustic_scores_get_wrong(manual):
-    from pyctcdecode import build_ctcdecoder
-
     labels = ["", " ", *sorted(set("".join(LEXICON)))]
     heard = [{char: 0.95} for char in "我们 要 发展 经济"]
     heard[6] = {"站": 0.6, "展": 0.35}
-    frames = np.log([[frame.get(label, 0.05 / len(labels)) for label in labels] for frame in heard])
-    assert build_ctcdecoder(labels).decode(frames) == "我们 要 发站 经济"
-    decoder = build_ctcdecoder(labels, str(manual / "lm/latest/arpa/model.arpa"))
-    assert decoder.decode(frames) == "我们 要 发展 经济"
+    frames = [[frame.get(label, 0.05 / len(labels)) for label in labels] for frame in heard]
+    assert clients.ctc_decode(labels, frames) == "我们 要 发站 经济"
+    model = manual / "lm/latest/arpa/model.arpa"
+    assert clients.ctc_decode(labels, frames, model) == "我们 要 发展 经济"

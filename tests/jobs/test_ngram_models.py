@@ -1,12 +1,12 @@
 import math
 from itertools import product
 
-import kenlm
 import pytest
 
 import nnlm
 from nnlm.store.results import Evaluation, NgramModel
 from tests import references
+from tests.clients import kenlm_scores
 
 SENTENCES = references.zipf_sentences(2, sentences=600, words=300)
 UNSEEN = [*references.zipf_sentences(3, sentences=30, words=330), *SENTENCES[:10]]
@@ -97,11 +97,12 @@ def test_scores_follow_the_chain_rule(models, name):
 @pytest.mark.parametrize(("bos", "eos"), [*product([True, False], repeat=2)])
 def test_kenlm_scores_the_arpa_file_as_we_do(models, name, bos, eos):
     run = models[name]
-    tokens, peer = run.vocabulary.tokens.to_pylist(), open_arpa(run)
+    tokens = run.vocabulary.tokens.to_pylist()
     lines = [" ".join(word if word in tokens else "<unk>" for word in words) for words in UNSEEN]
     left_out = len({word for words in SENTENCES for word in words} - set(tokens))
     one_of_them = math.log10(round(max(left_out, 1) ** 1.3))
-    expected = [peer.score(line, bos, eos) + line.count("<unk>") * one_of_them for line in lines]
+    theirs = zip(lines, kenlm_scores(arpa_file(run), lines, bos, eos), strict=True)
+    expected = [score + line.count("<unk>") * one_of_them for line, score in theirs]
     ours = run.score_each(lines, bos=bos, eos=eos)["log10_prob"].to_pylist()
     assert ours == pytest.approx(expected, abs=1e-4)
     alone = [run.score(line, bos=bos, eos=eos)["log10_prob"] for line in lines]
@@ -110,13 +111,13 @@ def test_kenlm_scores_the_arpa_file_as_we_do(models, name, bos, eos):
 
 @pytest.mark.parametrize("name", ["order 6", "pruned", "pruned witten-bell", "add-one"])
 def test_a_back_off_weight_is_written_for_the_contexts_and_no_others(models, name):
-    entries = references.read_arpa(models[name].stages["arpa"].folder / "model.arpa")
+    entries = references.read_arpa(arpa_file(models[name]))
     weighted = {ngram for ngram, (_, backoff) in entries.items() if backoff is not None}
     assert weighted == {ngram[:-1] for ngram in entries if len(ngram) > 1}
 
 
-def open_arpa(run):
-    return kenlm.Model(str(run.stages["arpa"].folder / "model.arpa"))
+def arpa_file(run):
+    return run.stages["arpa"].folder / "model.arpa"
 
 
 def test_an_arpa_files_unknown_word_is_rare_unless_a_lexicon_makes_it_a_class(
@@ -124,12 +125,13 @@ def test_an_arpa_files_unknown_word_is_rare_unless_a_lexicon_makes_it_a_class(
 ):
     run = models["rare words replaced"]
     words = run.vocabulary.tokens.to_pylist()[3:]
-    assert open_arpa(run).score("unheard") < min(map(open_arpa(run).score, words))
+    unheard, *known = kenlm_scores(arpa_file(run), ["unheard", *words])
+    assert unheard < min(known)
 
     (tmp_path / "lexicon.txt").write_text("\n".join(words), "utf-8")
     settings = {"text__tokenizer": "whitespace", "vocab__file": str(tmp_path / "lexicon.txt")}
-    peer = open_arpa(build(references.as_text(SENTENCES), "arpa", **settings))
-    firsts = [peer.score(word, eos=False) for word in [*words, "<unk>", "</s>"]]
+    file = arpa_file(build(references.as_text(SENTENCES), "arpa", **settings))
+    firsts = kenlm_scores(file, [*words, "<unk>", "</s>"], eos=False)
     assert sum(10**log10_prob for log10_prob in firsts) == pytest.approx(1, abs=1e-4)
 
 
@@ -147,7 +149,7 @@ def test_pruning_keeps_just_the_ngrams_above_each_threshold(models):
 
 def test_the_model_does_not_depend_on_the_partitions(build, models):
     def lines(run):
-        return sorted((run.stages["arpa"].folder / "model.arpa").read_bytes().splitlines())
+        return sorted(arpa_file(run).read_bytes().splitlines())
 
     assert lines(build_model(build, SENTENCES, order=6)) == lines(models["order 6"])
 
