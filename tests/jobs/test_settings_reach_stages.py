@@ -135,13 +135,14 @@ def test_every_setting_reaches_the_stages_that_read_it(build, tmp_path):
     reused = {key: reused_stages(base | {key: value}) for key, value in changes.items()}
     assert not [key for key, stages in reused.items() if stages == list(STAGES)], "reach no stage"
 
-    stages_by_keys = {}
+    settings, stages_by_keys = Settings.from_keys(base), {}
     for stage in STAGES:
         keys = tuple(key for key in changes if stage in reused[key])
         stages_by_keys.setdefault(keys, []).append(stage)
     for keys, stages in stages_by_keys.items():
+        read = [name for each in stages for name in STAGES[each].inputs(settings, list(STAGES))]
         for group in in_valid_groups(base, {key: changes[key] for key in keys}):
-            again = fresh(base | group, stages)
+            again = fresh(base | group, [*read, *stages])  # Some inputs are optional.
             for stage in stages:
                 if content(again.stages[stage]) != content(first.stages[stage]):
                     pytest.fail(f"{stage} depends on one of {list(group)}, and does not say so.")
