@@ -234,7 +234,7 @@ def _svd_source(settings: Settings) -> list[type[Result]]:
     return [Cooccurrences if settings.svd.source == "cooccur" else TermCounts]
 
 
-@stage(version=3, settings=("svd", "cooccur"), picks=_svd_source)
+@stage(version=4, settings=("svd", "cooccur"), picks=_svd_source)
 def svd(
     work: Work,
     vocab: Built[Vocab],
@@ -265,7 +265,7 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
 
 
 @stage(
-    version=3,
+    version=4,
     settings=("model", "train"),
     sources=find_warm_start,
     uses_spark=False,

@@ -66,6 +66,11 @@ class CountQueries(Tables):
 
     def cooccurrences(self, word: str, k: int | None = 10) -> list[Neighbour]:
         """The words that stand near `word` most, or all of them if k is None."""
+        if len(words := self.query_tokens(word)) > 1 and self.count(words):
+            raise NnlmError(
+                f"{word!r} is cut as {' '.join(words)!r}, and `cooccur` has single words. "
+                "`collocations` takes a phrase."
+            )
         columns, weights = self._row(self.query_id(word))
         best = highest(weights, k)
         tokens = self.vocabulary.tokens.take(columns[best]).to_pylist()
@@ -100,8 +105,9 @@ class CountQueries(Tables):
     ) -> list[Ngram]:
         """The commonest n-grams of the vocabulary's words, or of those that hold `containing`."""
         inside = self.query_tokens(containing) if containing is not None else []
-        if order < max(len(inside), 1):
-            raise NnlmError(f"The order is {order}. Make it at least {max(len(inside), 1)}.")
+        if order < (least := max(len(inside), 1)):
+            why = f", since {containing!r} is cut as {' '.join(inside)!r}" * (least > 1)
+            raise NnlmError(f"The order is {order}. Make it at least {least}{why}.")
         if containing is not None and not (inside and all(w in self.vocabulary for w in inside)):
             return []
         wanted, tokens = self.vocabulary.ids(inside), self.vocabulary.tokens

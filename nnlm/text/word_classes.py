@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+import pyarrow.compute as pc
+
 from nnlm.text.lexicon import dictionary_words
 
 MARK, NUMBER, PARTICLE, FUNCTION, MODIFIER, VERB, NOUN, OTHER = range(8)
@@ -31,6 +33,17 @@ def word_class(word: str) -> int:
     if not any(map(str.isalpha, word)):
         return NUMBER
     return _listed().get(word if word.isupper() and len(word) > 1 else word.lower(), OTHER)
+
+
+def is_name(word: str) -> bool:
+    """Of a person or a place."""
+    return len(word) > 1 and word in _names()
+
+
+@cache
+def _names() -> set[str]:
+    table = dictionary_words(("token", "tag"))
+    return set(table["token"].filter(pc.match_substring_regex(table["tag"], "^n[rs]")).to_pylist())
 
 
 @cache

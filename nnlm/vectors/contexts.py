@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse
 
 from nnlm.arrays.compiled import add_multiple, kernel
+from nnlm.arrays.hashing import hash_spans
 from nnlm.arrays.spans import kept_lengths, offsets_of
 from nnlm.ids.special import BOS, EOS, FIRST_WORD
 from nnlm.ids.subsampling import subsample
+from nnlm.store.tables import as_numpy
 from nnlm.vectors.geometry import normalized, whitened
 
 HALF_WINDOW = 10
@@ -25,8 +28,10 @@ TOKENS_PER_SORT = 1 << 23
 
 
 class Contexts(NamedTuple):
-    thinned: list[tuple[np.ndarray, np.ndarray]]
-    """The words that subsampling leaves, and where each sentence starts among them."""
+    ids: np.ndarray
+    """The words that subsampling leaves of each distinct sentence, in the order of their hashes."""
+    offsets: np.ndarray
+    """Where each sentence starts among them."""
     neighbours: list[scipy.sparse.csr_array]
     """For each distance and side, the PPMI of each word with the word that stands just there."""
 
@@ -34,22 +39,23 @@ class Contexts(NamedTuple):
     def of(cls, streams: Iterable[np.ndarray], counts: np.ndarray) -> Self:
         keep = np.sqrt(SUBSAMPLING * counts.sum() / (counts + 1))
         keep[:FIRST_WORD] = 0
-        thinned, size = [], len(counts)
+        thinned, lengths, size = [], [], len(counts)
         pairs = [scipy.sparse.csr_array((size, size), dtype=np.float32) for _ in DISTANCES]
         for stream in _in_batches(streams):
             offsets = np.flatnonzero(stream == EOS) + 1
             ids = subsample(stream, offsets, keep, 0)[1 : offsets[-1]]
-            thinned.append((ids[ids > 0], offsets_of(kept_lengths(ids > 0, offsets - 1))))
+            thinned.append(ids[ids > 0])
+            lengths.append(kept_lengths(ids > 0, offsets - 1))
             pairs = [
                 sums + _pairs(stream, n, size) for sums, n in zip(pairs, DISTANCES, strict=True)
             ]
-        return cls(thinned, [_ppmi(side) for each in pairs for side in (each, each.T.tocsr())])
+        neighbours = [_ppmi(side) for each in pairs for side in (each, each.T.tocsr())]
+        return cls(*_shuffled(np.concatenate(thinned), np.concatenate(lengths)), neighbours)
 
     def sums(self, vectors: np.ndarray) -> np.ndarray:
         """For each word, the sum of the vectors of the words near it in its sentences."""
         sums = np.zeros_like(vectors)
-        for ids, offsets in self.thinned:
-            _add_windows(sums, vectors, ids, offsets)
+        _add_windows(sums, vectors, self.ids, self.offsets)
         return sums
 
     def by_place(self, vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -67,6 +73,14 @@ def _in_batches(streams: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
             yield np.concatenate(batch)
             batch, size = [opening], 0
     yield np.concatenate(batch)
+
+
+def _shuffled(ids: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By content, so that nothing depends on the order in which the text came."""
+    offsets = offsets_of(lengths)
+    order = np.unique(hash_spans(ids, offsets, 0), return_index=True)[1]
+    sentences = pa.LargeListArray.from_arrays(offsets, ids).take(order)
+    return as_numpy(sentences.values), as_numpy(sentences.offsets)
 
 
 def _pairs(stream: np.ndarray, distance: int, size: int) -> scipy.sparse.csr_array:

@@ -1,9 +1,14 @@
 """What is done to a whole table of vectors at once. Nothing here changes its argument."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 # A frequent word's own row is well trained: at this frequency it borrows half as much.
 WELL_TRAINED = 1e-4
+# Clusters are made from the first so many rows, which are the commonest words.
+CLUSTERED_WORDS, WORDS_PER_CLUSTER, SHARPNESS = 30_000, 30, 12
+ROWS_PER_BATCH = 2048
 
 
 def need_of(counts: np.ndarray) -> np.ndarray:
@@ -55,3 +60,25 @@ def turned_to(target: np.ndarray, source: np.ndarray, counts: np.ndarray) -> np.
     """`source`, rotated to lie as near `target` as it can."""
     left, _, right = np.linalg.svd((source.T * np.log1p(counts, dtype=np.float32)) @ target)
     return source @ (left @ right)
+
+
+def local_means(units: np.ndarray) -> np.ndarray:
+    """For each row, the mean of the rows that lie around it, by soft k-means."""
+    common = units[:CLUSTERED_WORDS]
+    means = common[::WORDS_PER_CLUSTER]
+    for _ in range(3):
+        sums, sizes = np.zeros_like(means), np.ones(len(means), units.dtype)
+        for batch, shares in _memberships(common, means, 3 * SHARPNESS):
+            sums += shares.T @ batch
+            sizes += shares.sum(axis=0)
+        means = sums / sizes[:, None]
+    return np.vstack([shares @ means for _, shares in _memberships(units, means, SHARPNESS)])
+
+
+def _memberships(
+    units: np.ndarray, means: np.ndarray, sharpness: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    centres = sharpness * normalized(means).T
+    for batch in np.split(units, range(ROWS_PER_BATCH, len(units), ROWS_PER_BATCH)):
+        shares = np.exp(batch @ centres)
+        yield batch, shares / shares.sum(axis=1, keepdims=True)

@@ -142,6 +142,13 @@ def test_joining_takes_the_longest_whole_tokens_within_a_sentence():
     assert joined.sentence_offsets.tolist() == [0, 4, 5, 6]
 
 
+def test_a_phrase_where_one_token_is_wanted_says_how_it_is_cut(plain):
+    with pytest.raises(nnlm.NnlmError, match=r"at least 2, since .* 'quantum drive'"):
+        plain.top(containing="Quantum Drive")
+    with pytest.raises(nnlm.NnlmError, match=r"'quantum drive'.*`collocations`"):
+        plain.cooccurrences("Quantum Drive")
+
+
 def test_the_commands(plain):
     def ask(command, *arguments):
         words = [command, plain.settings["output"], *arguments]

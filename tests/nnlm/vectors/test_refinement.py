@@ -8,7 +8,8 @@ from nnlm.vectors import contexts
 from nnlm.vectors.characters import Characters
 from nnlm.vectors.contexts import Contexts
 from nnlm.vectors.derivation import Derivations
-from nnlm.vectors.geometry import normalized
+from nnlm.vectors.geometry import local_means, normalized
+from nnlm.vectors.prediction import sharpened
 from nnlm.vectors.refinement import refine, with_word_order
 from tests.references import SPECIALS
 
@@ -28,7 +29,7 @@ def found(request, monkeypatch):
 
 def test_a_context_vector_is_the_sum_over_a_window_inside_the_sentence(found):
     expected, half = np.zeros_like(ROWS), contexts.HALF_WINDOW
-    for words in SENTENCES:
+    for words in map(list, {*map(tuple, SENTENCES)}):
         for here, word in enumerate(words):
             expected[word] += ROWS[words[max(0, here - half) : here + half + 1]].sum(0) - ROWS[word]
     np.testing.assert_allclose(found.sums(ROWS), expected, rtol=1e-3, atol=1e-2)
@@ -52,6 +53,57 @@ def test_the_order_of_the_text_does_not_matter():
         ways.append(refine(with_word_order(ROWS, COUNTS, found), tokens, COUNTS, found))
     np.testing.assert_allclose(*ways, atol=1e-3)
     assert ways[0].dtype == np.float32
+
+
+def test_a_repeated_sentence_is_kept_once(found):
+    twice = Contexts.of(STREAMS * 2, COUNTS)
+    kept = sorted(map(tuple, np.split(twice.ids, twice.offsets[1:-1])))
+    assert kept == sorted({*map(tuple, SENTENCES)})
+    assert twice.ids.tolist() == found.ids.tolist()
+
+
+@pytest.mark.parametrize("length", [2, 12, 129])
+def test_guessing_words_draws_those_of_one_topic_together(monkeypatch, length):
+    monkeypatch.setattr(contexts, "SUBSAMPLING", 1.0)
+    random, topics = np.random.default_rng(2), np.arange(200) // 10
+    drawn = random.integers(20, size=(60_000 // length, 1)) * 10
+    words = FIRST_WORD + drawn + random.integers(10, size=(len(drawn), length))
+    counts = np.bincount(words.ravel())
+    text = Contexts.of([np.array([*each, EOS], np.int32) for each in words], counts)
+    before = normalized(random.standard_normal((len(counts), 32), np.float32))
+
+    def lead(vectors):
+        cosines = vectors[FIRST_WORD:] @ vectors[FIRST_WORD:].T
+        same = topics == topics[:, None]
+        return cosines[same & ~np.eye(200, dtype=bool)].mean() - cosines[~same].mean()
+
+    assert lead(sharpened(before, counts, text)) > lead(before) + 0.02
+
+
+def test_the_local_mean_is_that_of_a_row_s_own_cluster():
+    random = np.random.default_rng(3)
+    centres = np.repeat(np.eye(16, dtype=np.float32)[:3], 900, axis=0)
+    units = normalized(centres + 0.05 * random.standard_normal(centres.shape, np.float32))
+    np.testing.assert_allclose(local_means(units), centres, atol=0.1)
+
+
+@pytest.mark.parametrize("dim", [1, 4, 48])
+def test_any_width_and_a_text_without_words_give_unit_vectors(dim):
+    tokens = [*SPECIALS, *map(str, range(SIZE - FIRST_WORD))]
+    rows = np.random.default_rng(4).standard_normal((SIZE, dim), np.float32)
+    vectors = refine(rows, tokens, COUNTS, Contexts.of([np.array([0, EOS], np.int32)], COUNTS))
+    assert np.isfinite(vectors).all()
+    np.testing.assert_allclose(np.linalg.norm(vectors[vectors.any(axis=1)], axis=1), 1, atol=1e-5)
+
+
+def test_names_take_less_from_their_characters_than_other_words(found):
+    def cosine(first, second):
+        tokens = [*SPECIALS, first, second, *map(str, range(SIZE - FIRST_WORD - 2))]
+        rows = np.random.default_rng(5).standard_normal((SIZE, 48), np.float32)
+        vectors = refine(rows, tokens, COUNTS, found)
+        return vectors[FIRST_WORD] @ vectors[FIRST_WORD + 1]
+
+    assert cosine("汽车", "火车") > cosine("巴黎", "巴西") + 0.1 > cosine("汽车", "香蕉") + 0.1
 
 
 def test_only_han_characters_have_meanings():
