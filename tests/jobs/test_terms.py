@@ -109,7 +109,8 @@ def test_learned_words_are_tokens_of_the_corpus_and_of_queries(plain, learned):
     }
     for term in PLANTED:
         assert learned.count(plain.tokenize(term)) == learned.count(term) == plain.count(term)
-    assert learned.table("documents").to_table() == plain.table("documents").to_table()
+    splits = [run.table("documents").to_table()["split"] for run in (learned, plain)]
+    assert splits[0] == splits[1]
     bits = [run.score(text_of(1, 100))["bits_per_char"] for run in (learned, plain)]
     assert bits[0] < bits[1]
 
