@@ -234,7 +234,7 @@ def _svd_source(settings: Settings) -> list[type[Result]]:
     return [Cooccurrences if settings.svd.source == "cooccur" else TermCounts]
 
 
-@stage(version=4, settings=("svd", "cooccur"), picks=_svd_source)
+@stage(version=5, settings=("svd", "cooccur"), picks=_svd_source)
 def svd(
     work: Work,
     vocab: Built[Vocab],

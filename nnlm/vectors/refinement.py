@@ -27,7 +27,9 @@ from nnlm.vectors.geometry import (
 from nnlm.vectors.prediction import sharpened
 
 NEARBY_WEIGHT, NEIGHBOUR_WEIGHT, SHARED_WEIGHT = 0.7, 0.6, 0.35
-CHARACTER_WEIGHT, LONE_CHARACTER_WEIGHT = 0.45, 0.3
+CHARACTER_WEIGHT, LONE_CHARACTER_WEIGHT = 0.4, 0.3
+# Characters count this much more for a word never seen, and half of it for one seen `RARE` times.
+RARE_CHARACTER_WEIGHT, RARE = 0.8, 50
 # The spelling of a name says little: 巴黎 has nothing to do with 巴西 or 黎明.
 NAME_SHARE = 0.3
 EVIDENCE_WEIGHT, HALF_KNOWN = 0.4, 200
@@ -78,7 +80,8 @@ def _with_spelling(vectors: np.ndarray, tokens: Sequence[str], counts: np.ndarra
     is_lone = np.array([len(token) == 1 for token in tokens], np.float32)[:, None]
     trust = np.where(list(map(is_name, tokens)), NAME_SHARE, 1).astype(np.float32)[:, None]
     spelt = normalized(characters.of_words @ characters.meanings(vectors, counts))
-    weights = CHARACTER_WEIGHT + LONE_CHARACTER_WEIGHT * is_lone
+    rarity = (RARE / (counts + RARE)).astype(np.float32)[:, None]
+    weights = CHARACTER_WEIGHT + RARE_CHARACTER_WEIGHT * rarity + LONE_CHARACTER_WEIGHT * is_lone
     vectors = normalized(vectors + trust * weights * spelt)
     need = (1 + need_of(counts)[:, None]) / 2
     return normalized(vectors + trust * need * derivations.of(vectors))
