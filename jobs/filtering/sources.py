@@ -25,8 +25,10 @@ class ChosenModel:
     @classmethod
     def of(cls, run: "nnlm.Run", name: str | None) -> Self:
         name = name or ("ngram" if run.stages.find(NgramModel) else run.default_model)
-        if name not in MODELS:
-            raise NnlmError(f"There is no model {name!r}. Choose one of {', '.join(MODELS)}.")
+        if name not in (usable := [each for each in MODELS if each != "arpa"]):
+            why = "An ARPA file cannot spell, so it cannot filter"
+            why = why if name == "arpa" else f"There is no model {name!r}"
+            raise NnlmError(f"{why}. Choose one of a run's {', '.join(usable)}.")
         if name != "nnlm":
             run.stages.need(NgramModel)
         if name in ("nnlm", "mix"):

@@ -180,6 +180,11 @@ def test_pruning_does_not_depend_on_the_partitions(own, folder):
     assert read_arpa(exported(shared)) == read_arpa(exported(alone))
 
 
+def test_a_filter_refuses_the_exported_file(own, folder, filter_with):
+    with pytest.raises(nnlm.NnlmError, match="An ARPA file cannot spell"):
+        filter_with(own(), folder / "valid.txt", filter__model="arpa")
+
+
 LEXICON = ["我们", "他们", "要", "发展", "经济", "合同", "签订", "履行", "天气", "很", "好", "今天"]
 LEXICON += [*"发站年月三五零二十", "从未出现"]
 DOMAIN = ["我们要发展经济。", "他们2023年5月签订合同。", "我们要履行合同，发展经济！"]
