@@ -18,6 +18,7 @@ NEWS, CHINESE, ENGLISH = "{data}/news-zh.txt.xz", "{data}/chinese.txt", "{data}/
 SETS = "--similarity {data}/wordsim-240.txt {data}/wordsim-297.txt"
 SETS += " --analogy {data}/ca-translated.txt"
 TYPOS = "{data}/typos-law.tsv {data}/typos-learners.tsv"
+LAW = " ".join(f"{{data}}/law-zh.{split}.txt" for split in SPLITS)
 COMMANDS = {
     "sweep": f"sweep {CHINESE} {ENGLISH} {{work}}",
     "segmenter": f"segmenter {NEWS}",
@@ -25,6 +26,15 @@ COMMANDS = {
     "counts": f"counts {NEWS} {{work}}",
     "agreement": f"agreement {NEWS} {{work}}",
     "scores": f"scores everything {NEWS} {CHINESE} {{work}} {TYPOS}",
+    "law-tokens": f"decoders prepare {{work}}/law {LAW}",
+    "news-tokens": f"decoders prepare {{work}}/news {NEWS}",
+    "law-pruning": "decoders quality {work}/law lmplz=0,0,0,1 lmplz=0,3,3,3 lmplz=0,28 "
+    "srilm-kn=1e-7 srilm-kn=1e-6 srilm-kn=2e-5 opengrm=410000 opengrm=41000",
+    "news-pruning": "decoders quality {work}/news lmplz=0,0,0,1 lmplz=0,2,2,3 lmplz=0,50 "
+    "srilm-kn=1.2e-8 srilm-kn=1.5e-7 srilm-kn=2.5e-6",
+    "mixing": "decoders speed {work}/law {work}/news 1.3e-7",
+    "pruning-growth": "decoders growth {data}/law-zh.train.txt {work}",
+    "lexicon": f"decoders lexicon {NEWS}",
     "treebank": "perplexity treebank {data}/ptb",
     "other-corpora": f"perplexity others {CHINESE} {ENGLISH}",
     "baseline": "neural baseline {run} --seconds 600 --rates 0.004 0.006",
@@ -33,7 +43,7 @@ COMMANDS = {
     "vectors": f"vectors {{tokens}} {{work}} {SETS}",
     "vector-queries": "vectors_queries {run}",
     "terms": "words terms {data}/law-zh.train.txt {data}/terms-law.txt",
-    "learning": "words learning " + " ".join(f"{{data}}/law-zh.{s}.txt" for s in SPLITS),
+    "learning": f"words learning {LAW}",
     "sentences": "words sentences {run} {data}/sentences-stsb.tsv {data}/sentences-lcqmc.tsv",
     "formats": f"input formats {NEWS}",
     "cleaning": f"input cleaning {NEWS} {ENGLISH}",
