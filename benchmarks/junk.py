@@ -86,9 +86,11 @@ KINDS: dict[str, Maker] = {
 
 def with_junk(real: list[str], share: float = 0.6, seed: int = 0) -> list[tuple[str, str]]:
     """Each text with its kind, which is `real` or one of `KINDS`, in a random order."""
-    draw, kinds = random.Random(seed), list(KINDS)
+    draw, kinds, sound = random.Random(seed), list(KINDS), set(real)
     rows = [("real", text) for text in real]
     for number in range(round(len(real) * share / (1 - share))):
         kind = kinds[number % len(kinds)]
-        rows.append((kind, KINDS[kind](draw.choice(real), draw)))
+        while (text := KINDS[kind](draw.choice(real), draw)).strip() in sound:
+            pass  # A shuffle may leave a text of a word or two as it was.
+        rows.append((kind, text))
     return draw.sample(rows, len(rows))

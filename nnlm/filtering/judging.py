@@ -23,8 +23,8 @@ from nnlm.text.tokens import Tokens
 from nnlm.text.utf8 import decode
 
 MOJIBAKE, REPETITIVE, NO_WORDS = "mojibake", "repetitive", "no words"
-GIBBERISH, WORD_SALAD = "gibberish", "word salad"
-REASONS, SOUND = (None, EMPTY, MOJIBAKE, REPETITIVE, NO_WORDS, GIBBERISH, WORD_SALAD), 0
+GIBBERISH, WORD_SALAD, MENU = "gibberish", "word salad", "menu"
+REASONS, SOUND = (None, EMPTY, MOJIBAKE, REPETITIVE, NO_WORDS, MENU, GIBBERISH, WORD_SALAD), 0
 _MAY_BE_MISREAD = [REASONS.index(REPETITIVE), REASONS.index(GIBBERISH)]
 VERDICT = np.dtype(
     [
@@ -40,6 +40,10 @@ VERDICT = np.dtype(
 
 # Shares of a text's visible characters.
 MOST_BROKEN, MOST_REPEATED, LEAST_WORDED = 0.05, 0.5, 0.25
+# A word of dialogue may have so many marks around it.
+FREE_MARKS = 4
+# A menu has at least so many dividers, and at most so many tokens for each, itself among them.
+MENU_DIVIDERS, MENU_TOKENS = 4, 4
 # Letters or words tell of a text only if this share of them can be weighed.
 LEAST_WEIGHED = 0.7
 # Evidence is summed over n letters or words. Chance alone moves it by about the root of n.
@@ -132,7 +136,8 @@ def _reasons(letters: Counts, words: _Words, repeated: np.ndarray) -> np.ndarray
         EMPTY: words.chars == 0,
         MOJIBAKE: letters.broken > MOST_BROKEN * letters.visible,
         REPETITIVE: repeated >= MOST_REPEATED,
-        NO_WORDS: letters.worded <= LEAST_WORDED * letters.visible,
+        NO_WORDS: letters.worded <= LEAST_WORDED * np.maximum(letters.visible - FREE_MARKS, 0),
+        MENU: letters.dividers >= np.maximum(MENU_DIVIDERS, words.words / MENU_TOKENS),
         GIBBERISH: (_letter_evidence(letters) < least_order) & ~is_fluent,
         WORD_SALAD: context < -doubt,
     }

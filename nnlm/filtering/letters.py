@@ -58,6 +58,7 @@ RANDOM_HAN, RAREST_HAN = 7000, 1e-6
 # For a letter beside a digit, a capital inside a word, or a letter of another alphabet.
 ODD_NEIGHBOUR = -1.5
 _PARTICLES, _EMPHATIC = tuple(map(ord, "的了们吗呢吧")), tuple(map(ord, "。．！？"))
+_DIVIDERS = tuple(map(ord, "|｜»>"))
 _WIDE = re.compile("[\u3000-\uffff]")
 _RARE = LAST_HAN - FIRST_HAN + 1
 
@@ -82,6 +83,8 @@ class Counts(NamedTuple):
     broken: np.ndarray
     listed: np.ndarray
     """Spaces and bars between Han characters, as in a menu or a list of keywords."""
+    dividers: np.ndarray
+    """Marks that stand between the links of a menu, and hardly ever in prose."""
     misplaced: np.ndarray
     """Marks and particles where a clause should start, as in shuffled words."""
     order: np.ndarray
@@ -187,9 +190,9 @@ def _pair_table(pairs: np.ndarray, steps: np.ndarray) -> np.ndarray:
 def _weigh(letters: Letters, chars: np.ndarray, texts: int) -> np.ndarray:
     """A row for each text, with the fields of `Counts`. `chars` is as `decode` gives it."""
     characters, han, pairs, latin_order, latin_commonness = letters
-    counts, at, mask = np.zeros((texts, 8)), 0, np.uint64(len(pairs) - 1)
+    counts, at, mask = np.zeros((texts, 9)), 0, np.uint64(len(pairs) - 1)
     for text in range(texts):
-        visible = worded = weighed = broken = listed = misplaced = 0
+        visible = worded = weighed = broken = listed = dividers = misplaced = 0
         kind_before = symbol_before = byte_before = letter_before = 0
         order = commonness = 0.0
         while chars[at] != RECORD_END:
@@ -212,6 +215,7 @@ def _weigh(letters: Letters, chars: np.ndarray, texts: int) -> np.ndarray:
             elif kind <= BAR:
                 is_between = characters[chars[at + 1]] & 0xFF in (BAR, PAUSE, HAN)
                 listed += is_between and kind_before in (PAUSE, HAN)
+                dividers += chars[at] in _DIVIDERS and kind_before != BAR
             if kind_before == PAUSE or not visible:
                 misplaced += _opens_no_clause(chars[at], kind, chars[at - 1])
             if letter or letter_before:
@@ -222,7 +226,8 @@ def _weigh(letters: Letters, chars: np.ndarray, texts: int) -> np.ndarray:
             worded, weighed = worded + (kind >= OTHER_LETTER), weighed + (kind >= LOWER)
             kind_before, symbol_before, byte_before, letter_before = kind, symbol, byte, letter
             at += 1
-        for column, count in enumerate((visible, worded, weighed, broken, listed, misplaced)):
+        found = visible, worded, weighed, broken, listed, dividers, misplaced
+        for column, count in enumerate(found):
             counts[text, column] = count
         counts[text, -2], counts[text, -1], at = order, commonness, at + 1
     return counts

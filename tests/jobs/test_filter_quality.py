@@ -40,6 +40,7 @@ def test_junk_goes_with_its_reason_and_real_text_stays(filter_with, news_model, 
         "gibberish": ["random Han", "random common Han", "keyboard mash", "base64"],
         "repetitive": ["a rule", "a repeated phrase", "a repeated text"],
         "no words": ["numbers", "signs"],
+        "menu": ["a menu"],
         "empty": ["empty"],
     }
     for reason, kinds in expected.items():
@@ -75,10 +76,12 @@ def test_other_scripts_stay_though_the_model_lacks_them(filter_with, news_model,
         ("real", "나룻배는 정오에 떠나고, 놓친 사람은 저녁 밀물을 기다려야 한다."),
         ("real", "白日依山尽，黄河入海流。欲穷千里目，更上一层楼。"),
         ("real", "好"),
+        ("real", "“行！”"),
+        ("real", "请依次打开设置 > 通用 > 关于本机 > 名称 > 编辑，输入新的名字以后重新启动手机。"),
     ]
     table, _ = filter_with(news_model, as_table(tmp_path / "real.parquet", rows))
     kept = table["kept"].to_pylist()
-    assert all(kept[-8:]) and np.mean(kept) >= 0.98
+    assert all(kept[-10:]) and np.mean(kept) >= 0.98
 
 
 def test_the_share_is_of_the_whole_corpus_on_any_partitions(
