@@ -29,8 +29,9 @@ COMMANDS = {
     "law-tokens": f"decoders prepare {{work}}/law {LAW}",
     "news-tokens": f"decoders prepare {{work}}/news {NEWS}",
     "law-pruning": "decoders quality {work}/law lmplz=0,0,0,1 lmplz=0,3,3,3 lmplz=0,28 "
-    "srilm-kn=1e-7 srilm-kn=1e-6 srilm-kn=2e-5 opengrm=410000 opengrm=41000",
-    "news-pruning": "decoders quality {work}/news lmplz=0,0,0,1 lmplz=0,2,2,3 lmplz=0,50 "
+    "srilm-kn=1e-7 srilm-kn=1e-6 srilm-kn=2e-5 srilm-katz=1e-7 srilm-katz=1.5e-6 "
+    "srilm-katz=3e-5 opengrm=2040000 opengrm=410000 opengrm=41000",
+    "news-pruning": "decoders quality {work}/news lmplz=0,0,0,1 lmplz=0,2,2,3 lmplz=0,22 "
     "srilm-kn=1.2e-8 srilm-kn=1.5e-7 srilm-kn=2.5e-6",
     "mixing": "decoders speed {work}/law {work}/news 1.3e-7",
     "pruning-growth": "decoders growth {data}/law-zh.train.txt {work}",
