@@ -24,6 +24,7 @@ import torch
 from benchmarks.neural_baseline import train_baseline
 from jobs.training.ranks import run_ranks
 from nnlm.neural.curve import read_curve
+from nnlm.neural.exact import ExactModel
 from nnlm.neural.job import RENDEZVOUS_VARIABLE, Job
 from nnlm.neural.loader import Loader
 from nnlm.neural.plan import make_plan
@@ -62,7 +63,7 @@ def varied(job: Job, **settings: Any) -> Job:
 
 def first_row_groups(job: Job, count: int) -> Job:
     """The same network on the start of its text, without validation."""
-    plan = make_plan(job.model, job.train, vocab_size=0, tokens=job.tokens)
+    plan = make_plan(job.model, job.train, vocab_size=1, tokens=job.tokens)
     name, row_groups = next(iter(job.shards["train"].items()))
     changes = {
         "shards": {"train": {name: row_groups[:count]}, "valid": {}},
@@ -85,7 +86,8 @@ def perplexity(job: Job, trained: Job) -> float:
     loader = Loader(
         row_groups=row_groups, context=network.shape.context, length=64, sequences=64, group=group
     )
-    total = sum(network.log_probs(*batch).sum().item() for batch, _ in loader.epoch((0, 0)))
+    exact = ExactModel(network)
+    total = sum(exact.log_probs(*batch).sum().item() for batch, _ in loader.epoch((0, 0)))
     return math.exp(-total / loader.tokens)
 
 

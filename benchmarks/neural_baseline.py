@@ -1,4 +1,4 @@
-"""The plain PyTorch way to train our network: dense embeddings, adaptive softmax, fused AdamW."""
+"""Our layers and caches in plain PyTorch: dense embeddings, adaptive softmax, fused AdamW."""
 
 import ctypes
 import itertools
@@ -6,15 +6,16 @@ import math
 import time
 from dataclasses import replace
 
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
 from nnlm.neural.job import Job
 from nnlm.neural.loader import Loader
-from nnlm.neural.network import build_network
 from nnlm.neural.plan import Plan, make_plan
 from nnlm.neural.process_group import ProcessGroup, join_process_group
 from nnlm.neural.step import has_fast_bfloat16
+from nnlm.neural.weights import build_network
 from nnlm.neural.windows import list_row_groups
 from nnlm.store.tables import read_parquet
 
@@ -23,11 +24,11 @@ UNTIMED_STEPS = 10
 
 
 class Baseline(nn.Module):
-    def __init__(self, plan: Plan, counts: Tensor) -> None:
+    def __init__(self, plan: Plan, tokens: pa.Array, counts: Tensor) -> None:
         super().__init__()
-        shape = plan.shape
+        shape = replace(plan.shape, character_rows=0, bands=0, pointer=False)
         self.network = build_network(shape, plan.dropout)
-        self.network.adapt(counts)
+        self.network.adapt(tokens, counts)
         self.network.words = nn.Embedding.from_pretrained(self.network.words.weight, freeze=False)
         cutoffs = [cutoff for cutoff in CUTOFFS if cutoff < shape.vocab_size]
         self.softmax = nn.AdaptiveLogSoftmaxWithLoss(
@@ -47,10 +48,11 @@ def train_baseline(job: Job, seconds: float, rate: float, batch_size: int) -> di
     """In bfloat16 where that is faster, and compiled on a GPU. The rate falls with the clock."""
     _never_return_memory()
     group = join_process_group(job.train)
-    counts = torch.tensor(read_parquet(job.vocab)["count"].to_numpy(), dtype=torch.float64)
+    vocab = read_parquet(job.vocab)
+    counts = torch.tensor(vocab["count"].to_numpy(), dtype=torch.float64)
     plan = make_plan(job.model, job.train, vocab_size=len(counts), tokens=job.tokens)
     plan = replace(plan, batch_size=batch_size)
-    model = Baseline(plan, counts).to(group.device)
+    model = Baseline(plan, vocab["token"].combine_chunks(), counts).to(group.device)
     forward = torch.compile(model) if group.device.type == "cuda" else model
     optimizer = torch.optim.AdamW(
         model.parameters(), betas=(0.9, 0.99), weight_decay=0.05, fused=True

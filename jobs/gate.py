@@ -18,7 +18,7 @@ from nnlm.ids.special import FIRST_WORD, UNK
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.language.comparison import ENOUGH_CHARS, Contender, SharedText, shared_text, unlike_text
 from nnlm.language.figures import bits_with_error, sum_texts
-from nnlm.language.texts import Reader, separately
+from nnlm.language.texts import Reader, each_alone, separately
 from nnlm.settings import Settings
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
@@ -136,7 +136,7 @@ def _bits_per_char(
     stream = separately(passages := text.read_by(reader))
     scorers = scorers_for(work, run.find(NgramModel), run.find(NeuralModel), stream)
     return {
-        model: bits_with_error(sum_texts(passages, scorer.log_probs(stream), True))
+        model: bits_with_error(sum_texts(passages, each_alone(scorer, passages), True))
         for model, scorer in scorers.items()
     }
 

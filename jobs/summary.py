@@ -12,7 +12,7 @@ from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from nnlm.store.layout import LATEST
 from nnlm.store.record import Builds
-from nnlm.store.results import Evaluation, NgramCounts, NgramModel, Tokenized
+from nnlm.store.results import Evaluation, NeuralModel, NgramCounts, NgramModel, Tokenized
 
 
 def summarize(outcome: Outcome | FilterOutcome) -> str:
@@ -28,6 +28,8 @@ def describe_models(stages: Builds) -> Iterator[str]:
     if ngram := stages.find(NgramModel):
         yield from _describe_ngram_model(ngram.result, stages.need(NgramCounts).result)
     yield from describe_arpa(stages)
+    if neural := stages.find(NeuralModel):
+        yield from _describe_neural_model(neural.result)
     if measured := stages.find(Evaluation):
         yield from _describe_evaluation(measured.result)
 
@@ -68,6 +70,17 @@ def _describe_ngram_model(model: NgramModel, counted: NgramCounts) -> Iterator[s
     if orders := model.fallback_orders:
         listed = ", ".join(map(str, orders))
         yield f"Kneser-Ney discounts are undefined for order {listed}, so fixed ones stand in."
+
+
+def _describe_neural_model(model: NeuralModel) -> Iterator[str]:
+    layers = f" in {model.layers} layers of width {model.width}" if (model.layers or 0) > 1 else ""
+    device = "GPU" if model.device == "cuda" else "CPU"
+    speed = f"{model.tokens_per_second:,.0f} a second on the {device}"
+    yield f"The neural model has {model.parameters:,} weights{layers}."
+    yield f"It trained on {model.tokens:,} tokens, {speed}."
+    if planned := model.cut_from_epochs:
+        done = f"{model.epochs:.3g} of {planned:g} epochs"
+        yield f"train.max_minutes cut training short, after {done}."
 
 
 def _describe_outputs(outcome: Outcome) -> Iterator[str]:

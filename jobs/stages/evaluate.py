@@ -45,8 +45,8 @@ from nnlm.vectors.evaluation import evaluate_files
 if TYPE_CHECKING:
     from pyspark import Broadcast
 
-Questions = dict[str, tuple[np.ndarray, np.ndarray | None]]
-"""Streams with their targets, by split or by file."""
+Questions = dict[str, tuple[np.ndarray, np.ndarray | None, np.ndarray]]
+"""Streams with their targets and their unknown words, by split or by file."""
 
 
 class HeldOut(NamedTuple):
@@ -87,8 +87,10 @@ def build(
         held_out = corpus_of(work, corpus, work.settings.input).held_out()
         texts = dict(_held_out_texts(reader, held_out, encoded, repeats))
         pairs = [Pairs.read(file, reader) for file in files.pairs]
-    questions: Questions = {split: (text.stream, text.targets) for split, text in texts.items()}
-    questions |= {each.file: (separately(each.texts), None) for each in pairs}
+    questions: Questions = {
+        split: (text.stream, text.targets, text.sentences.unknown) for split, text in texts.items()
+    }
+    questions |= {each.file: (separately(each.texts), None, each.texts.unknown) for each in pairs}
     log_probs = _log_probs(work, ngram, neural, questions)
 
     weight = None
@@ -155,12 +157,13 @@ def _log_probs(
     questions: Questions,
 ) -> dict[str, dict[str, np.ndarray]]:
     """For each question, by model."""
-    streams = [stream for stream, _ in questions.values()]
+    streams = [stream for stream, *_ in questions.values()]
     scorers = scorers_for(work, ngram, neural, np.concatenate(streams)) if streams else {}
     log_probs: dict[str, dict[str, np.ndarray]] = {name: {} for name in questions}
     for done, (name, model) in enumerate(product(questions, scorers)):
         work.progress("scoring", done, len(questions) * len(scorers), "passes")
-        log_probs[name][model] = scorers[model].log_probs(*questions[name])
+        stream, targets, unknown = questions[name]
+        log_probs[name][model] = scorers[model].log_probs(stream, targets, unknown=unknown)
     return log_probs
 
 

@@ -35,7 +35,7 @@ LN_2, LN_10 = math.log(2), math.log(10)
 @kernel
 def sum_texts(texts: EncodedTexts, log_probs: np.ndarray, eos: bool) -> np.ndarray:
     """A row of sums for each text, from a model's log probabilities of the ids."""
-    ids, spelling, chars, offsets = texts
+    ids, spelling, chars, offsets = texts.ids, texts.spelling, texts.chars, texts.offsets
     sums = np.empty((len(offsets) - 1, 5))
     for text in range(len(sums)):
         known = unknown = tokens = oov = length = 0.0

@@ -16,11 +16,13 @@ CHOICES = 40
 REPEAT_PENALTY = 1.5
 
 
-def continuation(scorer: Scorer, stream: np.ndarray, seed: int | None) -> list[int]:
+def continuation(
+    scorer: Scorer, stream: np.ndarray, unknown: np.ndarray, seed: int | None
+) -> list[int]:
     """The ids that end the last sentence of `stream`, or those of one more if it is whole."""
     random, drawn = np.random.default_rng(seed), list[int]()
     for _ in range(MOST_TOKENS):
-        log_probs = scorer.next_log_probs(stream)
+        log_probs = scorer.next_log_probs(stream, unknown)
         np.subtract.at(log_probs, drawn, REPEAT_PENALTY)
         log_probs[[UNK, *(after for word, after in pairwise(drawn) if word == drawn[-1])]] = -np.inf
         if stream[-1] == EOS:

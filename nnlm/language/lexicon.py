@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from nnlm.arrays.compiled import inline, kernel, prefetch
 from nnlm.arrays.hash_table import AHEAD, find, hash_table, home, word_keys
 from nnlm.arrays.strings import string_buffers
+from nnlm.ids.ends import UNKNOWN_WORD, ends_of
 from nnlm.ids.special import BOS, EOS, FIRST_WORD, TOKEN_SPACE, UNK
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.language.spelling import LISTED_WORD, ORDER, Speller, spell
@@ -113,6 +114,8 @@ class EncodedTexts(NamedTuple):
     chars: np.ndarray
     offsets: np.ndarray
     """Where each text starts."""
+    unknown: np.ndarray
+    """An `UNKNOWN_WORD` for each `<unk>` among the ids."""
 
 
 @kernel
@@ -121,6 +124,7 @@ def encode(lexicon: Lexicon, tokens: TokenBuffers) -> EncodedTexts:
     keys = word_keys(data, offsets)
     size = len(keys) + len(sentence_offsets) - 1
     ids, spelling, chars = np.empty(size, np.int32), np.zeros(size), np.zeros(size, np.int32)
+    unknown, unknowns = np.empty(len(keys), UNKNOWN_WORD), 0
     for sentence in range(len(sentence_offsets) - 1):
         first, end = sentence_offsets[sentence], sentence_offsets[sentence + 1]
         is_chinese = _has_han(data, offsets[first], offsets[end])
@@ -129,13 +133,19 @@ def encode(lexicon: Lexicon, tokens: TokenBuffers) -> EncodedTexts:
             at, slot = token + sentence, words[find(words, keys[token])]
             ids[at] = slot.id_in_chinese if is_chinese else slot.id
             chars[at] = _count_chars(data, offsets[token], offsets[token + 1])
-            if ids[at] == UNK and (slot.key == 0 or slot.id_in_chinese != UNK):  # Not `<unk>`.
+            if ids[at] != UNK:
+                continue
+            word, unknowns = unknown[unknowns], unknowns + 1
+            word.key = 0
+            if slot.key == 0 or slot.id_in_chinese != UNK:  # Not `<unk>` itself.
                 spelling[at] = spell(speller, keys[token], data, offsets[token : token + 2])
+                word.key, word.spelling = keys[token], spelling[at]
+                word.first, word.last = ends_of(data, offsets[token], offsets[token + 1])
         ids[end + sentence] = EOS
     starts = np.empty_like(record_offsets)
     for record, sentence in enumerate(record_offsets):
         starts[record] = sentence_offsets[sentence] + sentence
-    return EncodedTexts(ids, spelling, chars, starts)
+    return EncodedTexts(ids, spelling, chars, starts, unknown[:unknowns])
 
 
 @kernel

@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from nnlm.arrays.compiled import kernel, with_first_arguments
 from nnlm.arrays.ranking import highest
+from nnlm.ids.ends import UNKNOWN_WORD
 from nnlm.ids.special import BOS, EOS, LONGEST_CONTEXT, SPECIAL_TOKENS, UNK
 from nnlm.language.figures import LN_10, Figures, as_row, as_score, as_table, figures_of, sum_texts
 from nnlm.language.generation import continuation
 from nnlm.language.lexicon import EncodedTexts, Lexicon, encode, stream_of
 from nnlm.language.scoring import Scorer
-from nnlm.language.texts import Reader, Text, separately
+from nnlm.language.texts import Reader, Text, each_alone
 from nnlm.ngram.index import NgramScorer, score_stream
 from nnlm.text.characters import NOT_NFC
 from nnlm.text.joining import join_tokens
@@ -57,12 +58,15 @@ class Document:
 
     def __init__(self) -> None:
         self._before = np.array([BOS], np.int32)
+        self._unknown = np.empty(0, UNKNOWN_WORD)
 
     def log_probs(self, scorer: Scorer, texts: EncodedTexts) -> np.ndarray:
         stream = np.concatenate([self._before, texts.ids])
         targets = np.arange(len(stream)) >= len(self._before)
         self._before = stream[-LONGEST_CONTEXT:]
-        return scorer.log_probs(stream, targets)
+        unknown = np.concatenate([self._unknown, texts.unknown])
+        self._unknown = unknown[len(unknown) - np.count_nonzero(self._before == UNK) :]
+        return scorer.log_probs(stream, targets, unknown=unknown)
 
 
 class LanguageModel:
@@ -84,7 +88,7 @@ class LanguageModel:
             if document:
                 log_probs = document.log_probs(self.scorer, encoded)
             else:
-                log_probs = self.scorer.log_probs(separately(encoded), bos=bos)
+                log_probs = each_alone(self.scorer, encoded, bos=bos)
             yield Scored(tokens, encoded, log_probs, eos)
 
     def score_each(self, texts: Iterable[Text], bos: bool, eos: bool) -> pa.Table:
@@ -107,23 +111,23 @@ class LanguageModel:
 
     def predict(self, text: Text, k: int | None) -> tuple[np.ndarray, list[float]]:
         """The likeliest ids, and their probabilities."""
-        log_probs = self.scorer.next_log_probs(self._start(text))
+        log_probs = self.scorer.next_log_probs(*self._start(text))
         ids = np.delete(np.arange(len(log_probs)), BOS if k is None else [UNK, BOS])
         best = ids[highest(log_probs[ids], k)]
         return best, np.exp(log_probs[best]).tolist()
 
     def generate(self, text: str, words: pa.Array, seed: int | None) -> str:
-        ids = np.array(continuation(self.scorer, self._start(text), seed), np.int32)
+        ids = np.array(continuation(self.scorer, *self._start(text), seed), np.int32)
         drawn = words.take(ids).to_pylist()
         # Joined to the text's last character, which tells whether a space is due.
         last = [text[-1]] if text[-1:].strip() else []
         return text + join_tokens(last + drawn, self.reader.tokenizer.rules)[len(last) :]
 
-    def _start(self, text: Text) -> np.ndarray:
+    def _start(self, text: Text) -> tuple[np.ndarray, np.ndarray]:
         """The text as the start of a document. Its last sentence goes on, unless a line ends."""
-        ids = self.reader.read([text]).ids
-        ids = ids if isinstance(text, str) and text.endswith("\n") else ids[:-1]
-        return np.append(np.int32(BOS), ids)
+        read = self.reader.read([text])
+        ids = read.ids if isinstance(text, str) and text.endswith("\n") else read.ids[:-1]
+        return np.append(np.int32(BOS), ids), read.unknown
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from nnlm.language.figures import KNOWN_LOG_PROB, TOKENS, UNKNOWN_LOG_PROB, sum_texts
 from nnlm.language.lexicon import EncodedTexts
 from nnlm.language.scoring import Scorer
-from nnlm.language.texts import Reader, separately
+from nnlm.language.texts import Reader, each_alone
 from nnlm.store.results import PairScore
 from nnlm.vectors.questions import read_text_pairs
 
@@ -28,7 +28,7 @@ class Pairs(NamedTuple):
         return cls(file, reader.read(chain(*pairs)), skipped)
 
     def score(self, model: str, scorer: Scorer) -> PairScore:
-        return self.judge(model, scorer.log_probs(separately(self.texts)))
+        return self.judge(model, each_alone(scorer, self.texts))
 
     def judge(self, model: str, log_probs: np.ndarray) -> PairScore:
         sums = sum_texts(self.texts, log_probs, True).reshape(-1, 2, 5)

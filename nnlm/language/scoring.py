@@ -11,14 +11,25 @@ DEFAULT_MIX_WEIGHT = 0.6
 
 
 class Scorer(Protocol):
-    """Reads ids as `Sentences.stream` gives them, and answers in natural logarithms."""
+    """Reads ids as `Sentences.stream` gives them, and answers in natural logarithms.
+
+    `unknown` tells which word each `<unk>` is. A model that can use it answers with the log
+    probability of that word less the cost of its spelling, so the sum is right for any model.
+    """
 
     def log_probs(
-        self, stream: np.ndarray, targets: np.ndarray | None = None, *, bos: bool = True
+        self,
+        stream: np.ndarray,
+        targets: np.ndarray | None = None,
+        *,
+        bos: bool = True,
+        unknown: np.ndarray | None = None,
     ) -> np.ndarray:
         """Without `bos`, what follows a `<s>` is a fragment from within a sentence."""
 
-    def next_log_probs(self, stream: np.ndarray) -> np.ndarray: ...
+    def next_log_probs(
+        self, stream: np.ndarray, unknown: np.ndarray | None = None
+    ) -> np.ndarray: ...
 
 
 def mix(ngram: np.ndarray, neural: np.ndarray, weight: float) -> np.ndarray:
@@ -42,12 +53,17 @@ class MixScorer:
     weight: float
 
     def log_probs(
-        self, stream: np.ndarray, targets: np.ndarray | None = None, *, bos: bool = True
+        self,
+        stream: np.ndarray,
+        targets: np.ndarray | None = None,
+        *,
+        bos: bool = True,
+        unknown: np.ndarray | None = None,
     ) -> np.ndarray:
-        parts = (scorer.log_probs(stream, targets, bos=bos) for scorer in (self.ngram, self.neural))
-        return mix(next(parts), next(parts), self.weight)
+        ngram = self.ngram.log_probs(stream, targets, bos=bos)
+        neural = self.neural.log_probs(stream, targets, bos=bos, unknown=unknown)
+        return mix(ngram, neural, self.weight)
 
-    def next_log_probs(self, stream: np.ndarray) -> np.ndarray:
-        return mix(
-            self.ngram.next_log_probs(stream), self.neural.next_log_probs(stream), self.weight
-        )
+    def next_log_probs(self, stream: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
+        neural = self.neural.next_log_probs(stream, unknown)
+        return mix(self.ngram.next_log_probs(stream), neural, self.weight)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from nnlm.errors import NnlmError
 from nnlm.ids.special import TOKEN_SPACE
 from nnlm.language.lexicon import EncodedTexts, Lexicon, encode, stream_of
+from nnlm.language.scoring import Scorer
 from nnlm.store.record import Built
 from nnlm.store.results import RareWords, Tokenized, Vocab
 from nnlm.text.rules import TextRules
@@ -80,3 +81,8 @@ class Reader:
 def separately(texts: EncodedTexts) -> np.ndarray:
     """The stream in which each text is a document."""
     return stream_of(texts, np.ones(len(texts.offsets) - 1, bool))
+
+
+def each_alone(scorer: Scorer, texts: EncodedTexts, *, bos: bool = True) -> np.ndarray:
+    """The model's log probabilities of the ids, with each text as a document."""
+    return scorer.log_probs(separately(texts), bos=bos, unknown=texts.unknown)

@@ -22,14 +22,18 @@ def find_repeats(
     Both are [S * L, CACHES]. The arguments are [S, C + L]: `depths` counts the earlier words of
     each place's passage, and `salience` weighs the places in the first cache.
     """
-    nearness = (torch.arange(context - 2, 0, -1, device=ids.device) + 8.0).rsqrt()
-    if ids.is_cuda:
+    nearness = nearness_of(torch.arange(context - 2, 0, -1, device=ids.device))
+    if not ids.is_cpu:
         sums = weigh_repeats_as_tensors(ids, depths, salience, nearness)
     else:
         sums = torch.empty(len(ids), ids.shape[1] - context, 2 * CACHES)
         weigh_repeats(*(t.numpy() for t in (ids.int(), depths.int(), salience, nearness, sums)))
     support, hits = sums.flatten(0, 1).split(CACHES, 1)
     return support, hits / support.clamp(min=1e-9)
+
+
+def nearness_of(distances: Tensor) -> Tensor:
+    return (distances + 8.0).rsqrt()
 
 
 def weigh_repeats_as_tensors(

@@ -1,12 +1,14 @@
 """Turns the settings and the size of the corpus into the model to build and the way to train it.
 
 Nothing here depends on the hardware, so the same settings give the same model everywhere.
+Only a time budget, in `budget.py`, chooses settings by it.
 """
 
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from nnlm.neural.shape import Shape
 from nnlm.settings.models import ModelSettings, TrainSettings
 
 CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
@@ -42,16 +44,27 @@ TIERS = (
 # fmt: on
 
 
-@dataclass(frozen=True, kw_only=True)
-class Shape:
-    """All that is needed to rebuild the network around its weights."""
-
-    preset: str
-    vocab_size: int
-    context: int
+class Size(NamedTuple):
     embedding_dim: int
-    hidden_dim: int
-    direct: bool = False
+    layers: int
+    hidden_dim: int | None
+    """None leaves it to the tier."""
+    least_text: float
+    least_training: float
+    """With fewer tokens of text, or of training on it, the size before does as well."""
+
+
+SIZES = {
+    "small": Size(128, 2, None, 0, 0),
+    "medium": Size(256, 5, 512, 5e6, 2e7),
+    "large": Size(512, 12, 1024, 2e7, 1e8),
+}
+# A smaller vocabulary is scored fast enough without bands, which cost a little in perplexity.
+BANDED_FROM, HEAD_WORDS = 16_384, 2048
+MOST_CHARACTER_ROWS = 1 << 15
+# Muon learns more from each step. That pays where there is more text than time.
+MUON_FROM, MUON_FACTOR = 5e6, 2.0
+DEEP_RATE = 0.004
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +82,8 @@ class Plan:
     """Their decay follows `learning_rate` too, by this factor."""
     weight_decay: float = 0.0
     """AdamW's, for the dense layers."""
+    muon_factor: float = 0.0
+    """The dense matrices learn by Muon, at this multiple of `learning_rate`, or at 0 by AdamW."""
     plain_sgd: bool = False
 
     @property
@@ -93,21 +108,56 @@ def context_of(model: ModelSettings) -> int:
     return model.context or CONTEXTS[model.preset]
 
 
+def tier_of(tokens: int) -> Tier:
+    return next(tier for tier in TIERS if tokens <= tier.most_tokens)
+
+
+def bands_for(vocab_size: int) -> int:
+    return round(math.log2(vocab_size / HEAD_WORDS)) if vocab_size > BANDED_FROM else 0
+
+
 def make_plan(model: ModelSettings, train: TrainSettings, *, vocab_size: int, tokens: int) -> Plan:
     """`tokens` is the number of targets in the training text."""
-    tier = next(tier for tier in TIERS if tokens <= tier.most_tokens)
+    tier, size = tier_of(tokens), SIZES[model.size or "small"]
     classroom = model.preset == "tutorial"
     shape = Shape(
         preset=model.preset,
         vocab_size=vocab_size,
         context=context_of(model),
-        embedding_dim=model.embedding_dim,
-        hidden_dim=model.hidden_dim or (128 if classroom else tier.hidden_dim),
+        embedding_dim=model.embedding_dim or size.embedding_dim,
+        hidden_dim=model.hidden_dim or size.hidden_dim or (128 if classroom else tier.hidden_dim),
         direct=model.direct,
     )
     plan = _classroom_plan(shape) if classroom else _tuned_plan(shape, tier, train.epochs)
+    if model.preset == "default":
+        plan = _gated_plan(plan, model.layers or size.layers, tokens)
     given = {"epochs", "batch_size", "learning_rate", "dropout", "candidates"}
     return replace(plan, **train.model_dump(include=given, exclude_none=True))
+
+
+def _gated_plan(plan: Plan, layers: int, tokens: int) -> Plan:
+    """Wider layers learn at a lower rate, and need larger batches and more candidates."""
+    words, times_wider = plan.shape.vocab_size, max(plan.shape.embedding_dim // 128, 1)
+    shape = replace(
+        plan.shape,
+        layers=layers,
+        character_rows=min(MOST_CHARACTER_ROWS, 2 * _power_of_two(words)),
+        bands=bands_for(words),
+        pointer=True,
+    )
+    plan = replace(plan, shape=shape, muon_factor=MUON_FACTOR if tokens > MUON_FROM else 0)
+    if layers == 2:
+        return plan
+    slower = min(1, DEEP_RATE / math.sqrt(times_wider) / plan.learning_rate)
+    return replace(
+        plan,
+        learning_rate=plan.learning_rate * slower,
+        row_rate_factor=plan.row_rate_factor / slower,
+        row_decay_factor=plan.row_decay_factor / slower,
+        batch_size=max(plan.batch_size, _power_of_two(1.5 * math.sqrt(tokens) * times_wider)),
+        candidates=max(plan.candidates, 512 * times_wider),
+        dropout=max(plan.dropout, 0.1 * (plan.epochs > 1)),
+    )
 
 
 def _tuned_plan(shape: Shape, tier: Tier, epochs: int | None) -> Plan:

@@ -36,35 +36,41 @@ class ProcessGroup:
 
     def total(self, values: Tensor) -> list[float]:
         """The sums over all ranks. It waits for the device, so call it seldom."""
-        values = values.to(self.device, torch.float64, copy=True)
-        if self.backend:
-            dist.all_reduce(values)
-        return values.tolist()
+        return self.add_up(values.to(self.device, torch.float64, copy=True)).tolist()
 
     def all(self, holds: bool) -> bool:
         """Whether it holds on every rank."""
         return self.total(torch.tensor([holds])) == [self.size]
 
-    def gather(self, tensors: Sequence[Tensor]) -> list[Tensor]:
-        """Each tensor of all ranks as [ranks, *shape], in one message of fixed size from each."""
-        if not self.backend:
-            return [tensor[None] for tensor in tensors]
-        # Wide types go first, so that every part starts at a multiple of its element size.
-        order = sorted(range(len(tensors)), key=lambda index: -tensors[index].itemsize)
-        parts = [tensors[index].flatten().view(torch.uint8) for index in order]
-        padding = parts[0].new_zeros(-sum(map(len, parts)) % 8)
-        lengths = [*map(len, parts), len(padding)]
-        messages = padding.new_empty(self.size, sum(lengths))
-        torch.cat([*parts, padding], out=messages[self.rank])
+    def add_up(self, values: Tensor) -> Tensor:
+        """The sums over all ranks, in place and without waiting for the device."""
+        if self.backend:
+            dist.all_reduce(values)
+        return values
+
+    def exchange(self, tensors: Sequence[Tensor]) -> list[list[Tensor]]:
+        """Every rank's tensors, which may differ in length, in one message from each."""
+        lengths = torch.zeros(self.size, len(tensors), dtype=torch.long)
+        lengths[self.rank] = torch.tensor([len(tensor) for tensor in tensors])
+        row_bytes = torch.tensor([t.shape[1:].numel() * t.itemsize for t in tensors])
+        sizes = self.add_up(lengths) * row_bytes
+        # Every part starts at a multiple of 8, which suits any type.
+        rooms = (sizes + 7) // 8 * 8
+        messages = [torch.empty(size, dtype=torch.uint8) for size in rooms.sum(1).tolist()]
+        everyone = [
+            [
+                part[:size].view(like.dtype).view(-1, *like.shape[1:])
+                for part, size, like in zip(message.split(room), used, tensors, strict=True)
+            ]
+            for message, room, used in zip(messages, rooms.tolist(), sizes.tolist(), strict=True)
+        ]
+        for part, tensor in zip(everyone[self.rank], tensors, strict=True):
+            part.copy_(tensor)
         # Broadcasts work in place, where gloo's all-gather would copy everything twice more.
-        sendings = [dist.broadcast(messages[r], r, async_op=True) for r in range(self.size)]
+        sendings = [dist.broadcast(m, rank, async_op=True) for rank, m in enumerate(messages)]
         for sending in filter(None, sendings):
             sending.wait()
-        columns = dict(zip(order, messages.split(lengths, 1), strict=False))
-        return [
-            columns[index].view(tensor.dtype).unflatten(1, tensor.shape)
-            for index, tensor in enumerate(tensors)
-        ]
+        return everyone
 
 
 class Machine(NamedTuple):

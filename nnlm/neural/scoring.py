@@ -4,6 +4,7 @@ OpenMP's threads spin while they wait, which is very slow beside a busy process,
 waits for them for ever. So each operation here runs on one thread, and a long text is dealt out.
 """
 
+import math
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +16,15 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from nnlm.ids.special import BOS, UNK
-from nnlm.neural.network import Network
+from nnlm.neural.exact import ExactModel, Unknown
 from nnlm.neural.plan import LONGEST_SEQUENCE
 from nnlm.neural.weights import load_network
 from nnlm.neural.windows import cut_chunks
 from nnlm.store.location import Location
 
-PLACES_AT_ONCE = {"cpu": 16 * LONGEST_SEQUENCE, "cuda": 64 * LONGEST_SEQUENCE}
+# A band's rows are read once for all of its words among these places.
+PLACES_AT_ONCE = 512 * LONGEST_SEQUENCE
+FEWEST_PLACES = 16 * LONGEST_SEQUENCE
 MOST_THREADS = 8  # More would only wait for the interpreter's lock.
 
 
@@ -29,37 +32,47 @@ class NeuralScorer:
     def __init__(self, folder: Location, device: str = "cpu") -> None:
         """`device` is what `train.device` said. Where there is no GPU, any gives the CPU."""
         self._folder, self._process = folder, os.getpid()
-        with _one_thread():
-            self._loaded = load_network(folder)
-        self._context = self._loaded.shape.context
-        if device != "cpu" and torch.cuda.is_available():
-            self._loaded.cuda()
+        self._load("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
 
-    @property
-    def _network(self) -> Network:
-        if self._loaded.words.weight.is_cuda and self._process != os.getpid():
-            self._loaded = load_network(self._folder)  # CUDA does not survive a fork.
-        return self._loaded
+    def _load(self, device: str) -> None:
+        with _one_thread():
+            self._loaded = ExactModel(load_network(self._folder).to(device))
+        self._device, self._shape = device, self._loaded.network.shape
+
+    def _leave_gpu_after_fork(self) -> None:
+        """CUDA does not survive one."""
+        if self._device == "cuda" and self._process != os.getpid():
+            self._load("cpu")
 
     def log_probs(
-        self, stream: np.ndarray, targets: np.ndarray | None = None, *, bos: bool = True
+        self,
+        stream: np.ndarray,
+        targets: np.ndarray | None = None,
+        *,
+        bos: bool = True,
+        unknown: np.ndarray | None = None,
     ) -> np.ndarray:
         """The natural log probability of each id but `<s>`, or of those where `targets` is true."""
+        self._leave_gpu_after_fork()
         wanted = stream != BOS if targets is None else targets & (stream != BOS)
+        stream, words = self._numbered(stream, unknown)
         if not bos:  # The network always sees some word, so a fragment follows an unknown one.
             places = np.flatnonzero(stream == BOS) + 1
             stream, wanted = np.insert(stream, places, UNK), np.insert(wanted, places, False)
-        weight = self._loaded.words.weight
-        step = PLACES_AT_ONCE[weight.device.type]
-        score, starts = partial(self._score, stream, wanted, step), range(0, len(stream), step)
-        threads = 1 if weight.is_cuda else min(torch.get_num_threads(), MOST_THREADS, len(starts))
-        if threads <= 1:
+        threads = 1 if self._device == "cuda" else min(torch.get_num_threads(), MOST_THREADS)
+        turns = threads * math.ceil(len(stream) / (threads * PLACES_AT_ONCE)) or 1
+        step = FEWEST_PLACES * math.ceil(len(stream) / (turns * FEWEST_PLACES)) or 1
+        score = partial(self._score, stream, wanted, words, step)
+        starts = range(0, len(stream), step)
+        if min(threads, len(starts)) <= 1:
             return np.concatenate([np.empty(0), *map(score, starts)])
         with ThreadPoolExecutor(threads) as pool:
             return np.concatenate([np.empty(0), *pool.map(score, starts)])
 
-    def _score(self, stream: np.ndarray, wanted: np.ndarray, step: int, start: int) -> np.ndarray:
-        here, context = slice(start, start + step), self._context
+    def _score(
+        self, stream: np.ndarray, wanted: np.ndarray, words: Unknown | None, step: int, start: int
+    ) -> np.ndarray:
+        here, context = slice(start, start + step), self._shape.context
         ids, flags = cut_chunks(
             stream[here], wanted[here], stream[:start], context=context, length=LONGEST_SEQUENCE
         )
@@ -67,34 +80,31 @@ class NeuralScorer:
             return np.empty(0)
         with _one_thread():
             sequences = self._tensor(ids[used]).long(), self._tensor(flags[used, context:])
-            return self._network.log_probs(*sequences).cpu().numpy()
+            return self._loaded.log_probs(*sequences, words).cpu().numpy()
 
-    def next_log_probs(self, stream: np.ndarray) -> np.ndarray:
+    def next_log_probs(self, stream: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
         """The natural log probability of every id as the one after `stream`."""
-        with _one_thread(), torch.no_grad():
-            return self._next_log_probs(stream)
+        self._leave_gpu_after_fork()
+        stream, words = self._numbered(stream, unknown)
+        recent = stream[-self._shape.context :]
+        window = np.pad(recent, (self._shape.context - len(recent), 0), constant_values=BOS)
+        with _one_thread():
+            return self._loaded.next_log_probs(self._tensor(window).long(), words).cpu().numpy()
 
-    def _next_log_probs(self, stream: np.ndarray) -> np.ndarray:
-        network, recent = self._network, stream[-self._context :]
-        window = np.pad(recent, (self._context - len(recent), 0), constant_values=BOS)
-        # Only words in the window can come from a cache, so each is tried as the target.
-        seen = np.setdiff1d(np.append(window, 0), [BOS])
-        trials = np.column_stack([np.tile(window, (len(seen), 1)), seen])
-        reading = network.read(self._tensor(trials).long())
-        logits = (
-            network.output_table.weight @ reading.queries[0] + network.bias.weight[:, 0]
-        ).double()
-        logits[BOS] = -torch.inf
-        log_probs = logits.log_softmax(0)
-        if reading.softmax_share is not None:
-            places = self._tensor(seen).long()
-            blended = reading.blend(log_probs[places])
-            log_probs += reading.softmax_share[0].log()
-            log_probs[places] = blended
-        return log_probs.cpu().numpy()
+    def _numbered(
+        self, stream: np.ndarray, unknown: np.ndarray | None
+    ) -> tuple[np.ndarray, Unknown | None]:
+        """A network that reads characters gets an id for each different unknown word."""
+        if unknown is None or not (self._shape.character_rows and unknown["key"].any()):
+            return stream, None
+        keys, firsts, numbers = np.unique(unknown["key"], return_index=True, return_inverse=True)
+        stream, words = stream.copy(), unknown[firsts]
+        stream[stream == UNK] = np.where(keys[numbers], self._shape.vocab_size + numbers, UNK)
+        ends = np.column_stack([words["first"], words["last"]])
+        return stream, Unknown(self._tensor(ends), self._tensor(words["spelling"].astype("f4")))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(self._network.words.weight.device)
+        return torch.from_numpy(array).to(self._device)
 
 
 @contextmanager

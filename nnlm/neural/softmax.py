@@ -28,12 +28,16 @@ class Candidates(NamedTuple):
 class Sampler:
     """Systematic sampling: no word comes twice, and frequent words come every time."""
 
-    def __init__(self, counts: np.ndarray, size: int, device: torch.device) -> None:
-        draws = min(size, len(counts)) - 1
-        chances = torch.tensor(_inclusion_chances(counts, draws))
+    def __init__(
+        self, counts: np.ndarray, among: np.ndarray, size: int, device: torch.device
+    ) -> None:
+        """`among` is true for the words to draw from."""
+        weights = (counts + 1.0) ** SAMPLING_POWER * among
+        weights[BOS] = 0
+        draws = min(size - 1, int(np.count_nonzero(weights)))
+        chances = torch.tensor(_inclusion_chances(weights, draws))
         self._ends = chances.cumsum(0).to(device)
-        chances[BOS] = 1
-        self._log_chances = chances.log().float().to(device)
+        self._log_chances = chances.log().where(chances > 0, 0).float().to(device)
         self._marks = torch.arange(draws, dtype=torch.float64, device=device)
 
     def draw(self, phase: Tensor) -> Candidates:
@@ -42,10 +46,8 @@ class Sampler:
         return Candidates(F.pad(drawn, (1, 0), value=BOS), self._log_chances)
 
 
-def _inclusion_chances(counts: np.ndarray, draws: int) -> np.ndarray:
-    """In proportion to a power of the count, but at most 1, and adding up to `draws`."""
-    weights = (counts + 1.0) ** SAMPLING_POWER
-    weights[BOS] = 0
+def _inclusion_chances(weights: np.ndarray, draws: int) -> np.ndarray:
+    """In proportion to the weights, but at most 1, and adding up to `draws`."""
     falling = np.sort(weights)[::-1]
     # With the first n words certain, this factor spreads the other draws over the rest.
     factors = (draws - np.arange(draws)) / np.cumsum(falling[::-1])[::-1][:draws]
@@ -60,10 +62,12 @@ def sampled_log_probs(
     candidates: Candidates,
     negatives: Tensor,
     bias: Tensor,
+    barred: Tensor | None = None,
 ) -> Tensor:
     """Estimates of the targets' log probabilities, with the gradient of the sampled softmax.
 
     `scores` [B] are the targets' logits; `negatives` [K, W] and `bias` [K] the candidates' rows.
+    `barred` [B, K] is minus infinity where a candidate does not compete with a target.
     The gradient is that of picking the target among the candidates, every logit less the log of
     its chance (Jean et al. 2015). Leaving the target's own chance out would inflate rare words,
     and cost 9% in perplexity. Only the estimate, which is weighed against the caches, omits it.
@@ -73,7 +77,7 @@ def sampled_log_probs(
     own_column = column * (ids[column] == targets)
     offsets = (bias - log_chances[ids]).to(queries.dtype)
     return _SampledSoftmax.apply(
-        queries, scores, negatives, offsets, own_column, log_chances[targets]
+        queries, scores, negatives, offsets, own_column, log_chances[targets], barred
     )
 
 
@@ -81,9 +85,9 @@ class _SampledSoftmax(torch.autograd.Function):
     """Written out, so that the [B, K] matrix is passed over twice instead of six times."""
 
     @staticmethod
-    def forward(ctx: Any, *inputs: Tensor) -> Tensor:
-        queries, scores, negatives, offsets, own_column, log_chances = inputs
-        logits = torch.addmm(offsets, queries, negatives.T)
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        queries, scores, negatives, offsets, own_column, log_chances, barred = inputs
+        logits = torch.addmm(offsets if barred is None else barred + offsets, queries, negatives.T)
         logits.scatter_(1, own_column[:, None], -torch.inf)
         logits[:, 0] = scores - log_chances
         shares = logits.softmax(1, dtype=logits.dtype)
@@ -98,13 +102,11 @@ class _SampledSoftmax(torch.autograd.Function):
         queries, negatives, shares, others = ctx.saved_tensors
         pull = -gradient[:, None].to(shares.dtype)
         for_queries, for_negatives = (shares @ negatives).mul_(pull), shares.T @ (queries * pull)
-        return for_queries, gradient * others, for_negatives, (pull.T @ shares)[0], None, None
+        return for_queries, gradient * others, for_negatives, (pull.T @ shares)[0], *[None] * 3
 
 
 def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """[B], the log of the sum of exp(logit) over every word but `<s>`, in cache-sized tiles."""
-    bias = bias.clone()
-    bias[BOS] = -torch.inf
+    """[B], the log of the sum of exp(logit) over these rows, in cache-sized tiles."""
     size = TILE_SIZE[queries.device.type]
     words = size * max(size // max(len(queries), 1), 1)  # Few queries leave room for more words.
     tiles = list(zip(weight.split(words), bias.split(words), strict=True))
@@ -119,5 +121,6 @@ def _log_normalisers(queries: Tensor, tiles: list[tuple[Tensor, Tensor]]) -> Ten
     for weight, bias in tiles:
         logits = F.linear(queries, weight, bias).to_dense()
         # This is logsumexp, from a fused kernel that takes half the time.
-        sums.append(logits[:, 0] - logits.log_softmax(1)[:, 0])
+        finite = bias.argmax(keepdim=True)
+        sums.append((logits[:, finite] - logits.log_softmax(1)[:, finite])[:, 0])
     return torch.stack(sums).logsumexp(0)

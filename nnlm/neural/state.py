@@ -28,6 +28,8 @@ class TrainingState:
     """The most tokens to train on: all epochs, until validation calls for an early end."""
     horizon: int
     """Where the learning rate reaches zero: the limit, or as far as the time budget reaches."""
+    choice: tuple[str, int] | None = None
+    """The size and the epochs that a time budget chose."""
     steps: int = 0
     tokens: int = 0
     seconds: float = 0.0

@@ -1,7 +1,6 @@
 """One training step, the same for one rank or many, on a CPU or a GPU.
 
-DDP averages the gradients of the dense layers. The tables' gradients travel as (id, row) pairs in
-messages of fixed size, which both gloo and NCCL can send and a CUDA graph can hold.
+DDP averages the gradients of the dense layers, and `RowOptimizer` those of the tables.
 """
 
 from contextlib import AbstractContextManager, nullcontext
@@ -15,8 +14,8 @@ from nnlm.neural.loader import Batch
 from nnlm.neural.network import Network
 from nnlm.neural.plan import Plan
 from nnlm.neural.process_group import ProcessGroup
+from nnlm.neural.rows import RowOptimizer
 from nnlm.neural.softmax import Sampler
-from nnlm.neural.table import RowOptimizer
 
 # DDP times its first ten steps on the host, which a graph cannot record.
 STEPS_BEFORE_CAPTURE = 12
@@ -38,14 +37,10 @@ class Stepper:
         self._plan = plan
         self._rate = torch.zeros((), device=group.device)
         self._phase = torch.zeros((), dtype=torch.float64, device=group.device)
-        self._sampler = Sampler(counts, plan.candidates, group.device)
-        self._dense = DenseOptimizer(
-            network, adaptive=not plan.plain_sgd, weight_decay=plan.weight_decay
-        )
-        self._tables = {
-            name: (table, RowOptimizer(table.weight, adaptive=not plan.plain_sgd))
-            for name, table in network.tables().items()
-        }
+        self._samplers = _samplers(network, counts, plan.candidates, group.device)
+        network.to(group.device)
+        self._dense = DenseOptimizer(network, plan, bfloat16=bfloat16)
+        self._rows = RowOptimizer(network.tables(), group, adaptive=not plan.plain_sgd)
         self._model: nn.Module = network
         if group.backend:
             model = nn.parallel.DistributedDataParallel(network, gradient_as_bucket_view=True)
@@ -65,7 +60,7 @@ class Stepper:
         if self._steps == STEPS_BEFORE_CAPTURE and self._can_capture():
             self._capture(batch)
         if self._graph is None:
-            self._learn(batch)
+            self.learn(batch)
             return
         graph, recorded = self._graph
         for slot, value in zip(recorded, batch, strict=True):
@@ -74,27 +69,18 @@ class Stepper:
 
     def state(self) -> dict[str, Tensor]:
         """What the optimisers remember: the tensors themselves, not copies."""
-        return self._dense.state | {
-            name: rows.second_moment for name, (_, rows) in self._tables.items()
-        }
+        return self._dense.state | self._rows.state
 
-    def _learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch) -> None:
+        """The device's part of a step, which never waits for it."""
         with self._precision():
-            log_probs = self._model(batch.ids, self._sampler.draw(self._phase))
+            log_probs = self._model(batch.ids, [each.draw(self._phase) for each in self._samplers])
         loss = -log_probs.where(batch.targets, 0).sum()
         # DDP divides by the number of ranks, and a step is to follow the sum over the batch.
         (loss * self.group.size).backward()
         self.loss += loss.detach()
         self._dense.step(self._rate)
-        self._update_tables()
-
-    def _update_tables(self) -> None:
-        own = [part for table, _ in self._tables.values() for part in table.take_gradients()]
-        everyone = iter(self.group.gather(own))
-        rate = self._rate * self._plan.row_rate_factor
-        for _, rows in self._tables.values():
-            ids, gradients = next(everyone).flatten(), next(everyone).flatten(0, 1)
-            rows.step(ids, gradients, rate, 1 / self.group.size)
+        self._rows.step(self._rate * self._plan.row_rate_factor)
 
     def _precision(self) -> AbstractContextManager[object]:
         if not self.bfloat16:
@@ -117,8 +103,19 @@ class Stepper:
         graph, recorded = torch.cuda.CUDAGraph(), Batch(*(part.clone() for part in batch))
         stream = torch.cuda.current_stream()
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            self._learn(recorded)
+            self.learn(recorded)
         self._graph = graph, recorded
+
+
+def _samplers(
+    network: Network, counts: np.ndarray, size: int, device: torch.device
+) -> list[Sampler]:
+    """Only rare targets meet the bands' candidates, so those can be twice the head's."""
+    if network.bands is None:
+        return [Sampler(counts, np.ones(len(counts), bool), size, device)]
+    is_rare = network.bands.of_word.numpy() > 0
+    in_head = max(2, size // 2 - network.shape.bands)
+    return [Sampler(counts, ~is_rare, in_head, device), Sampler(counts, is_rare, size, device)]
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:

@@ -1,18 +1,14 @@
-"""A matrix with a row per word, of which a training step reads and changes only a few.
-
-The rule for a change is Adagrad that slowly forgets, with one accumulator per row: a rare word
-takes long strides and a frequent one short ones, at no cost in memory.
-"""
+"""A matrix with a row per word, of which a training step reads and changes only a few."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nnlm.arrays.compiled import inline, summing_kernel
+from nnlm.arrays.compiled import inline, kernel, prefetch
 
-MEMORY = 0.99
-# Keeps the faint gradient of a mere negative sample from being blown up to a full stride.
-FLOOR = 1e-3
+# A word has two ends, and its row takes their mean.
+END_SHARE = 0.5
+_AHEAD, _LINE = 6, 16
 
 
 class Table(nn.Module):
@@ -26,12 +22,23 @@ class Table(nn.Module):
         self._lent: list[tuple[Tensor, Tensor]] = []
 
     def forward(self, ids: Tensor) -> Tensor:
-        rows = self.weight.index_select(0, ids.flatten())
-        if torch.is_autocast_enabled(ids.device.type):
-            rows = rows.to(torch.get_autocast_dtype(ids.device.type))
+        """In training, the rows are lent: `take_gradients` gives what they have learned."""
+        rows = self.look_up(ids.flatten())
         if self.training:
             self._lent.append((ids.flatten(), rows.requires_grad_()))
         return rows.unflatten(0, ids.shape)
+
+    def look_up(self, ids: Tensor) -> Tensor:
+        device = ids.device.type
+        is_cast = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+        rows = self.rows(ids.flatten(), torch.bfloat16 if is_cast else torch.float32)
+        return rows.unflatten(0, ids.shape)
+
+    def rows(self, ids: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        return self.weight.index_select(0, ids).to(dtype)
+
+    def all_rows(self) -> Tensor:
+        return self.rows(torch.arange(len(self.weight), device=self.weight.device))
 
     def take_gradients(self) -> tuple[Tensor, Tensor]:
         """The ids read since the last call, repeats included, and the gradient of each."""
@@ -40,82 +47,71 @@ class Table(nn.Module):
         return torch.cat([ids for ids, _ in lent]), torch.cat(gradients)
 
 
-class RowOptimizer:
-    def __init__(self, weight: Tensor, *, adaptive: bool) -> None:
-        self.weight = weight
-        self.adaptive = adaptive
-        self.second_moment = weight.new_zeros(len(weight))
-        """Per row, the fading sum of its mean squared gradients."""
-        self._sums = torch.zeros_like(weight) if weight.is_cuda else None
+class SpeltTable(Table):
+    """A word's row is its own plus those of its first and last characters (Botha and Blunsom 2014).
 
-    def step(self, ids: Tensor, gradients: Tensor, rate: Tensor, scale: float) -> None:
-        """Descend along `scale` times the sum of each id's gradients."""
-        if self._sums is not None:
-            self.step_in_fixed_shapes(ids, gradients.float(), rate, scale, self._sums)
-            return
-        if gradients.dtype == torch.bfloat16:
-            gradients = gradients.view(torch.uint16)
-        arrays = (t.numpy() for t in (self.weight, self.second_moment, ids, gradients))
-        step_rows(*arrays, (rate.item(), scale, MEMORY, FLOOR, self.adaptive))
+    So a rare word starts from what its like have taught, and an unknown one has a row too.
+    """
 
-    def step_in_fixed_shapes(
-        self, ids: Tensor, gradients: Tensor, rate: Tensor, scale: float, sums: Tensor
-    ) -> None:
-        """The same for a GPU, which must not stop to count distinct ids. `sums` stays all zero.
+    ends: Tensor
+    """[words, 2], rows of `characters`."""
 
-        Each repeat of an id computes and writes the same new row.
-        """
-        summed = sums.index_add_(0, ids, gradients, alpha=scale)[ids]
-        sums.index_fill_(0, ids, 0)
-        stride = rate.expand(len(ids))
-        if self.adaptive:
-            power, second_moment = summed.square().mean(1), self.second_moment[ids]
-            second_moment = torch.where(power > 0, MEMORY * second_moment + power, second_moment)
-            self.second_moment[ids] = second_moment
-            stride = rate * (second_moment + FLOOR).rsqrt()
-        self.weight[ids] = self.weight[ids].addcmul_(summed, stride[:, None], value=-1)
+    def __init__(self, weight: Tensor, characters: int) -> None:
+        super().__init__(weight)
+        self.characters = Table(weight.new_zeros(characters, weight.shape[1]))
+        self.register_buffer("ends", torch.zeros(len(weight), 2, dtype=torch.int32))
+
+    def places_of(self, ends: Tensor) -> Tensor:
+        """From the hashes of `ends_of` to rows of `characters`."""
+        return ends % len(self.characters.weight)
+
+    def spell(self, places: Tensor) -> Tensor:
+        """The characters' part of some rows."""
+        return END_SHARE * self.characters.weight[places].sum(1)
+
+    def rows(self, ids: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        if not ids.is_cpu:
+            return (self.weight[ids] + self.spell(self.ends[ids])).to(dtype)
+        rows = torch.empty(len(ids), self.weight.shape[1], dtype=dtype)
+        compose_rows(*map(as_array, (self.weight, self.characters.weight, self.ends, ids, rows)))
+        return rows
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    """numpy has no bfloat16, so such numbers go as their bits: the upper half of a float32's."""
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
 @inline
-def _widened(value: np.float32 | np.uint16) -> np.float32:
-    """numpy has no bfloat16, so such a number comes as its bits: the upper half of a float32's."""
+def widened(value: np.float32 | np.uint16) -> np.float32:
     if isinstance(value, np.uint16):
         return np.uint32(np.uint32(value) << 16).view(np.float32)
     return value
 
 
-@summing_kernel
-def step_rows(
-    weight: np.ndarray,
-    second_moment: np.ndarray,
-    ids: np.ndarray,
-    gradients: np.ndarray,
-    rule: tuple[float, float, float, float, bool],
+@inline
+def narrowed(value: np.float32, like: np.float32 | np.uint16) -> np.float32 | np.uint16:
+    if isinstance(like, np.uint16):
+        return np.uint16(np.uint32(np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> 16)
+    return value
+
+
+@inline
+def prefetch_row(weight: np.ndarray, words: np.ndarray, now: int) -> None:
+    """Rare words' rows lie in main memory, so one is asked for a few turns before it is needed."""
+    start = words[min(now + _AHEAD, len(words) - 1)] * weight.shape[1]
+    for column in range(0, weight.shape[1], _LINE):
+        prefetch(weight, start + column)
+
+
+@kernel
+def compose_rows(
+    weight: np.ndarray, characters: np.ndarray, ends: np.ndarray, ids: np.ndarray, rows: np.ndarray
 ) -> None:
-    """`rule` is the rate, the gradients' scale, the memory, the floor, and whether to adapt."""
-    rate, scale, memory, floor, adaptive = rule
-    width = weight.shape[1]
-    first = np.full(len(weight), -1, np.int32)
-    following = np.empty(len(ids), np.int32)
-    for place in range(len(ids) - 1, -1, -1):
-        following[place] = first[ids[place]]
-        first[ids[place]] = place
-    summed = np.zeros(width, np.float32)
-    for start in range(len(ids)):
-        word, place = ids[start], start
-        if first[word] != start:
-            continue
-        while place >= 0:
-            for column in range(width):
-                summed[column] += _widened(gradients[place, column])
-            place = following[place]
-        squares = np.float32(0)
-        for column in range(width):
-            squares += summed[column] * summed[column]
-        stride = np.float32(rate * scale)
-        if adaptive and squares > 0:
-            second_moment[word] = memory * second_moment[word] + squares * scale * scale / width
-            stride = np.float32(stride / np.sqrt(second_moment[word] + floor))
-        for column in range(width):
-            weight[word, column] -= stride * summed[column]
-            summed[column] = 0
+    for place, word in enumerate(ids):
+        prefetch_row(weight, ids, place)
+        own, first, last = weight[word], characters[ends[word, 0]], characters[ends[word, 1]]
+        row = rows[place]
+        for column in range(len(row)):
+            value = own[column] + np.float32(END_SHARE) * (first[column] + last[column])
+            row[column] = narrowed(value, row[column])

@@ -4,24 +4,23 @@ import logging
 import math
 import time
 
-import numpy as np
 import pyarrow as pa
 import torch
 
 from nnlm.errors import NnlmError
 from nnlm.neural.curve import write_curve
+from nnlm.neural.exact import ExactModel
 from nnlm.neural.job import Job
 from nnlm.neural.loader import Batch, Loader
-from nnlm.neural.network import Network, build_network
-from nnlm.neural.plan import LONGEST_SEQUENCE, Plan, make_plan
+from nnlm.neural.plan import LONGEST_SEQUENCE
 from nnlm.neural.process_group import ProcessGroup
+from nnlm.neural.start import first_network, plan_job
 from nnlm.neural.state import Tensors, TrainingState, read_checkpoint, write_checkpoint
 from nnlm.neural.step import Stepper, has_fast_bfloat16
 from nnlm.neural.vectors import refine_vectors
-from nnlm.neural.weights import load_network, load_shape, save_network, warm_start
+from nnlm.neural.weights import save_network
 from nnlm.neural.windows import list_row_groups
 from nnlm.process.progress import Progress, unwatched
-from nnlm.settings.models import ModelSettings
 from nnlm.store.record import Facts
 from nnlm.store.tables import read_parquet
 from nnlm.vectors.arrays import VECTORS_FILE, write_array
@@ -40,45 +39,26 @@ FEWEST_VALIDATION_TOKENS = 10_000
 def train(job: Job, group: ProcessGroup, progress: Progress = unwatched) -> None:
     """Every rank calls this. The first writes the model, for which the others need not wait."""
     vocab = read_parquet(job.vocab, ["token", "count"])
-    plan = make_plan(_model_settings(job), job.train, vocab_size=len(vocab), tokens=job.tokens)
-    log.info("Training on %d tokens, %d x %s: %s", job.tokens, group.size, group.device, plan)
-    trainer = Trainer(job, plan, _first_network(job, plan, vocab), vocab["count"].to_numpy(), group)
+    trainer = Trainer(job, vocab, group)
     trainer.run(progress)
     if group.is_first:
         _write_model(trainer, vocab)
         job.outcome.write_json(_facts(trainer))
 
 
-def _model_settings(job: Job) -> ModelSettings:
-    """A warm start keeps the earlier width, even if the corpus has grown into another tier."""
-    if job.warm_model is None or job.model.hidden_dim:
-        return job.model
-    return job.model.model_copy(update={"hidden_dim": load_shape(job.warm_model).hidden_dim})
-
-
-def _first_network(job: Job, plan: Plan, vocab: pa.Table) -> Network:
-    torch.manual_seed(job.train.seed)
-    network = build_network(plan.shape, plan.dropout)
-    network.adapt(torch.tensor(vocab["count"].to_numpy(), dtype=torch.float64))
-    if job.warm_model and job.warm_vocab and not job.checkpoint.exists():
-        its_tokens = read_parquet(job.warm_vocab, ["token"])["token"].combine_chunks()
-        shared = warm_start(network, vocab["token"], load_network(job.warm_model), its_tokens)
-        log.info("Warm start: %d of %d words come from %s", shared, len(vocab), job.warm_model)
-    return network
-
-
 class Trainer:
-    def __init__(
-        self, job: Job, plan: Plan, network: Network, counts: np.ndarray, group: ProcessGroup
-    ) -> None:
-        self.job, self.plan, self.group = job, plan, group
-        self.network = network.to(group.device)
+    def __init__(self, job: Job, vocab: pa.Table, group: ProcessGroup) -> None:
         bfloat16 = job.train.precision == "auto" and group.all(has_fast_bfloat16(group.device))
-        self.stepper = Stepper(network, plan, counts, group, bfloat16=bfloat16)
+        plan, choice = plan_job(job, len(vocab), group, bfloat16=bfloat16)
+        log.info("Training on %d tokens, %d x %s: %s", job.tokens, group.size, group.device, plan)
+        self.job, self.plan, self.group = job, plan, group
+        self.network, counts = first_network(job, plan, vocab), vocab["count"].to_numpy()
+        self.stepper = Stepper(self.network, plan, counts, group, bfloat16=bfloat16)
         self.loader = self._loader("train", plan.sequence_length, plan.sequences_per_batch)
         self.validation = self._validation_batches()
         tokens = self.loader.tokens
-        self.state = TrainingState(tokens, limit=plan.epochs * tokens, horizon=plan.epochs * tokens)
+        limit = plan.epochs * tokens
+        self.state = TrainingState(tokens, limit=limit, horizon=limit, choice=choice)
         self.best: Tensors = {}
         if job.checkpoint.exists():
             self._resume()
@@ -115,7 +95,7 @@ class Trainer:
         if due and (decay := self.plan.row_decay(self.state.epoch_tokens)):
             epochs = due / DECAY_INSTALMENTS * horizon / self.state.epoch_tokens
             shrink = math.exp(-decay * factor * epochs)
-            for table in {self.network.words, self.network.output_table}:
+            for table in {*self.network.tables().values()} - {self.network.bias}:
                 table.weight.mul_(shrink)
 
     def _at_an_end(self) -> bool:
@@ -158,8 +138,8 @@ class Trainer:
         )
 
     def _validate(self) -> float:
-        self.network.eval()
-        log_probs = torch.cat([self.network.log_probs(*batch) for batch in self.validation])
+        exact = ExactModel(self.network.eval())
+        log_probs = torch.cat([exact.log_probs(*batch) for batch in self.validation])
         self.network.train()
         own = [log_probs.double().sum().item(), len(log_probs)]
         total, tokens = self.group.total(torch.tensor(own, dtype=torch.float64))
@@ -213,7 +193,7 @@ def _write_model(trainer: Trainer, vocab: pa.Table) -> None:
     network, folder = trainer.network.cpu(), trainer.job.folder
     save_network(network, folder)
     write_curve(trainer.state.curve, folder)
-    vectors = network.words.weight
+    vectors = network.words.all_rows()
     if network.shape.preset == "default":
         vectors = refine_vectors(vectors, vocab, trainer.loader.row_groups, trainer.state.tokens)
     write_array(vectors.numpy(), folder / VECTORS_FILE)
@@ -234,4 +214,7 @@ def _facts(trainer: Trainer) -> Facts:
         "device": group.device.type,
         "ranks": group.size,
         "backend": group.backend,
+        "layers": network.shape.layers if network.shape.preset == "default" else 1,
+        "width": network.shape.embedding_dim,
+        "cut_from_epochs": state.limit / state.epoch_tokens if state.tokens < state.limit else None,
     }

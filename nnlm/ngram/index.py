@@ -48,13 +48,18 @@ class NgramScorer(NamedTuple):
         return cls(slots, size, order)
 
     def log_probs(
-        self, stream: np.ndarray, targets: np.ndarray | None = None, *, bos: bool = True
+        self,
+        stream: np.ndarray,
+        targets: np.ndarray | None = None,
+        *,
+        bos: bool = True,
+        unknown: np.ndarray | None = None,
     ) -> np.ndarray:
         """The natural log probability of each id but `<s>`, or of those where `targets` is true."""
         scores = score_stream(self, stream, bos)
         return scores if targets is None else scores[targets[stream != BOS]]
 
-    def next_log_probs(self, stream: np.ndarray) -> np.ndarray:
+    def next_log_probs(self, stream: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
         """The natural log probability of every id as the one after `stream`."""
         context = _sentence_stream(np.append(stream, np.int32(0)), True)[-self.order : -1]
         trials = np.empty((self.vocabulary_size, len(context) + 1), np.int32)

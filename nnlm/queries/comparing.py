@@ -9,7 +9,7 @@ from nnlm.language.comparison import ENOUGH_CHARS, Contender, SharedText, shared
 from nnlm.language.figures import sum_texts, total_score
 from nnlm.language.held_out import Corpus
 from nnlm.language.lines import LineScores, is_pipe
-from nnlm.language.texts import separately
+from nnlm.language.texts import each_alone
 from nnlm.queries.run import Run
 from nnlm.settings import Settings
 from nnlm.store.results import Tokenized
@@ -82,5 +82,5 @@ def _score_file(run: Run, model: str | None, file: str, settings: dict[str, Any]
 def _score(run: Run, model: str | None, text: SharedText) -> dict[str, Any]:
     chosen = run.language_model(model)
     passages = text.read_by(chosen.reader)
-    log_probs = chosen.scorer.log_probs(separately(passages))
+    log_probs = each_alone(chosen.scorer, passages)
     return dict(total_score(sum_texts(passages, log_probs, True)))

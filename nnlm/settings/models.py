@@ -108,10 +108,14 @@ class ModelSettings(Section):
     """`default` is the best that we found; `bengio` and `tutorial` are the classic forms."""
     context: int | None = Field(default=None, ge=1, le=LONGEST_CONTEXT)
     """How many tokens before a word the model sees. By default the preset decides."""
-    embedding_dim: int = Field(default=128, ge=1)
-    """The length of a word's vector."""
+    size: Literal["small", "medium", "large"] | None = None
+    """The default preset's depth and width. `small`, unless `train.max_minutes` allows more."""
+    layers: int | None = Field(default=None, ge=2, le=48)
+    """How many gated layers the default preset has. By default `size` decides."""
+    embedding_dim: int | None = Field(default=None, ge=1)
+    """The length of a word's vector, and the width between layers. 128 in a small model."""
     hidden_dim: int | None = Field(default=None, ge=1)
-    """The width of the hidden layer. By default the preset and the corpus size decide."""
+    """The width within a layer. By default the preset, `size` and the corpus size decide."""
     direct: bool = False
     """With the `bengio` preset, add the paper's direct connections from context to output."""
 
@@ -119,6 +123,8 @@ class ModelSettings(Section):
     def _fits_the_preset(self) -> Self:
         if self.direct and self.preset != "bengio":
             raise ValueError("model.direct needs model.preset=bengio")
+        if (self.size or self.layers) and self.preset != "default":
+            raise ValueError("model.size and model.layers need model.preset=default")
         if self.preset == "default" and self.context is not None and self.context < 3:
             raise ValueError("model.context must be 3 or more, or model.preset a classic one")
         return self
@@ -136,7 +142,8 @@ class TrainSettings(Section):
     candidates: int | None = Field(default=None, ge=2)
     """Words in each step's sampled softmax. The vocabulary's size or more gives the full one."""
     max_minutes: float | None = Field(default=None, gt=0)
-    """A time budget. The learning rate falls faster if needed, so the model is finished in time."""
+    """A time budget. It chooses `model.size` and `train.epochs` unless they are given, and the
+    learning rate falls faster if needed, so the model is finished in time."""
     seed: int = Field(default=0, ge=0)
     """Decides the first weights, the order of the text and all sampling."""
     device: Literal["auto", "cpu", "cuda"] = "auto"

@@ -182,6 +182,10 @@ class NeuralModel(Result, stage="train"):
     device: str
     ranks: int
     backend: str | None
+    layers: int | None = None
+    width: int | None = None
+    cut_from_epochs: float | None = None
+    """The epochs that were planned, if `train.max_minutes` ended training before them."""
 
 
 class TextScore(TypedDict):

@@ -50,13 +50,17 @@ def test_it_opens_whole(answers):
     assert run.published.id in run_nnlm("runs", "out")
 
 
-def test_it_takes_a_new_run_that_reuses_its_models_and_rolls_back(answers):
+def test_it_takes_a_new_run_that_starts_from_its_model_and_rolls_back(answers):
     first = nnlm.load("out").published
     job = ["job", f"{HERE}/corpus.txt", "-c", f"{HERE}/settings.toml", "-o", "out"]
-    run_nnlm(*job, "--set=ngram.order=2", "--set=gate.max_regression=1.0")
+    idle = ["--set=train.warm_start=out", "--set=train.learning_rate=1e-12"]
+    run_nnlm(*job, *idle, "--set=ngram.order=2", "--set=gate.max_regression=1.0")
     second = nnlm.load("out").published
-    for stage in ("vocab", "encode", "windows", "train"):
+    for stage in ("vocab", "encode", "windows"):
         assert second.builds[stage] == first.builds[stage]
+    assert second.builds["train"] != first.builds["train"]
+    ranking = nnlm.load("out").predict("老师今天在北京买", "nnlm", 4)
+    assert ranking == same(answers["predict"]["nnlm"])
     assert second.stages.need(results.NgramModel).result.order == 2
     run_nnlm("rollback", "out")
     run_nnlm("clean", "out", "--keep=1")

@@ -53,6 +53,8 @@ CHANGED = {
     "model.context": 4,
     "model.embedding_dim": 4,
     "model.hidden_dim": 4,
+    "model.layers": 3,
+    "model.size": "medium",
     "train.epochs": 2,
     "train.batch_size": 7,
     "train.learning_rate": 0.5,

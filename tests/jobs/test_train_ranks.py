@@ -118,6 +118,23 @@ def test_unequal_ranks_agree_on_a_precision_and_none_waits_for_the_saving(
     assert_same_model(job, alone)
 
 
+WHOLE_TABLES = """
+from nnlm.neural import rank, rows
+rows.RowOptimizer.step_rows = rows.RowOptimizer.step_tables
+rank.main()
+"""
+
+
+def test_ranks_that_all_reduce_whole_tables_as_gpus_do_give_the_same_model(
+    tmp_path, alone, monkeypatch
+):
+    command = [sys.executable, "-c", WHOLE_TABLES]
+    monkeypatch.setattr(launching, "rank_command", lambda job: [*command, str(job), "--supervised"])
+    job = toy_job(tmp_path, TEXT, VALID, processes=2, **STEADY)
+    run(job)
+    assert_same_model(job, alone)
+
+
 @pytest.mark.parametrize(
     ("cards", "backend"),
     [("ab", "nccl"), ("a", "nccl"), ("aba", "gloo"), (["a", None], "gloo"), ([None], "gloo")],

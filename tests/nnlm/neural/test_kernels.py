@@ -6,9 +6,14 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from nnlm.ids.special import BOS
-from nnlm.neural import caches, table
-from nnlm.neural.network import Dropout, passage_depths
+from nnlm.neural import caches, rows
+from nnlm.neural.dense import orthogonalised
+from nnlm.neural.dropout import Dropout
+from nnlm.neural.network import passage_depths
+from nnlm.neural.pointer import log_fit
+from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.softmax import Sampler, log_normalisers, sampled_log_probs
+from nnlm.neural.table import SpeltTable
 
 CPU = torch.device("cpu")
 
@@ -42,36 +47,71 @@ def test_both_forms_of_the_caches_equal_a_plain_count(context):
         np.testing.assert_allclose(found[targets], np.array(expected)[targets], rtol=1e-5)
 
 
+@pytest.mark.parametrize("context", [3, 40])
+def test_the_pointer_sums_over_the_first_caches_window(context):
+    ids = torch.multinomial(torch.tensor([6.0, 1, 6, 6]), 5 * (context + 9), True).view(5, -1)
+    queries, window = torch.randn(5, 9, 4, requires_grad=True), torch.randn(*ids.shape, 4)
+    salience, depths = torch.rand(ids.shape), passage_depths(ids)
+    found, pairs = log_fit(queries, window, ids, salience).view(5, 9), []
+    for row, target in (depths[:, context:] > 0).nonzero().tolist():
+        here = context + target
+        places = torch.arange(here - min(depths[row, here], context - 2), here)
+        weights = caches.nearness_of(here - places) * salience[row, places]
+        expected = (weights @ (window[row, places] @ queries[row, target]).exp()).log()
+        pairs.append(torch.stack([found[row, target], expected]))
+    both = torch.stack(pairs).T
+    torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
+    gradients = [torch.autograd.grad(each.sum(), queries, retain_graph=True) for each in both]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["step_rows", "step_tables"])
 @pytest.mark.parametrize("adaptive", [True, False])
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_both_forms_of_the_row_update_equal_a_dense_one(adaptive, dtype):
-    expected, second_moment = torch.randn(50, 7), torch.zeros(50)
-    compiled, fixed = (table.RowOptimizer(expected.clone(), adaptive=adaptive) for _ in range(2))
-    rate, sums = torch.tensor(0.1), torch.zeros(50, 7)
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.02)])
+def test_both_forms_of_the_row_update_equal_a_dense_one(form, adaptive, dtype, error):
+    words = SpeltTable(torch.randn(50, 7), 9)
+    words.ends.random_(9)
+    tables = {"words": words, "characters": words.characters}
+    optimizer = rows.RowOptimizer(tables, ProcessGroup(CPU), adaptive=adaptive)
+    own, characters = plain = [t.weight.clone().requires_grad_() for t in tables.values()]
+    moments, rate = [torch.zeros(50), torch.zeros(9)], torch.tensor(0.1)
+    rates = [rate, rate * rows.CHARACTER_RATE]
     for _ in range(5):
-        ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7).to(dtype).float()
+        ids, gradients = torch.randint(50, (40,)), torch.randn(40, 7).to(dtype)
         gradients[ids == ids[0]] = 0
-        compiled.step(ids, gradients.to(dtype), rate, 0.5)
-        fixed.step_in_fixed_shapes(ids, gradients, rate, 0.5, sums)
-        dense = torch.zeros(50, 7).index_add(0, ids, gradients) * 0.5
-        used = dense.any(1)
-        second_moment[used] = table.MEMORY * second_moment[used] + dense[used].square().mean(1)
-        expected -= (
-            rate * dense / ((second_moment[:, None] + table.FLOOR).sqrt() if adaptive else 1)
-        )
-    torch.testing.assert_close(compiled.weight, expected)
-    torch.testing.assert_close(fixed.weight, expected)
+        read = own[ids] + characters[words.ends[ids]].mean(1)
+        torch.testing.assert_close(words.rows(ids, dtype).float(), read, atol=error, rtol=error)
+        getattr(optimizer, form)([(ids, gradients)], rate)
+        dense = torch.autograd.grad(read, plain, gradients.float())
+        for weight, moment, gradient, own_rate in zip(plain, moments, dense, rates, strict=True):
+            used = gradient.any(1)
+            moment[used] = rows.MEMORY * moment[used] + gradient[used].square().mean(1)
+            weight.data -= (
+                own_rate * gradient / ((moment[:, None] + rows.FLOOR) ** 0.5 if adaptive else 1)
+            )
+    torch.testing.assert_close([t.weight for t in tables.values()], plain, atol=error, rtol=error)
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
+def test_muon_keeps_the_singular_vectors_and_evens_out_the_values(shape):
+    matrices = torch.randn(3, *shape) * torch.linspace(1, 3, shape[1])
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    values = left.mT @ orthogonalised(matrices) @ right.mT
+    diagonals = values.diagonal(dim1=1, dim2=2)
+    torch.testing.assert_close(values, diagonals.diag_embed(), atol=1e-3, rtol=0)
+    assert 0.6 < diagonals.min() < diagonals.max() < 1.25
 
 
 def test_words_are_drawn_as_often_as_the_sampler_says_and_never_twice():
     counts = np.random.default_rng(0).permutation(10_000 // np.arange(1, 301) ** 2)
-    sampler, drawn = Sampler(counts, 40, CPU), torch.zeros(300)
+    among = np.arange(300) % 3 > 0
+    sampler, drawn = Sampler(counts, among, 40, CPU), torch.zeros(300)
     for phase in torch.linspace(0.0005, 0.9995, 1000, dtype=torch.float64):
         ids, log_chances = sampler.draw(phase)
         assert ids[0] == BOS and len(ids.unique()) == 40
         drawn[ids] += 0.001
-    assert drawn.all()
-    torch.testing.assert_close(drawn, log_chances.exp(), atol=0.002, rtol=0)
+    assert (drawn > 0).tolist() == among.tolist()
+    torch.testing.assert_close(drawn[among], log_chances[among].exp(), atol=0.002, rtol=0)
 
 
 @pytest.mark.parametrize("size", [12, 1000])
@@ -80,7 +120,8 @@ def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(s
     queries, weight, bias = leaves
     targets, pull = torch.randint(2, 30, (64,)), torch.randn(64)
     targets[0] = 0
-    drawn = Sampler(np.arange(30, 0, -1) ** 2, size, CPU).draw(torch.tensor(0.3).double())
+    sampler = Sampler(np.arange(30, 0, -1) ** 2, np.ones(30, bool), size, CPU)
+    drawn = sampler.draw(torch.tensor(0.3).double())
     logits = queries @ weight.T + bias
     scores = logits[torch.arange(64), targets]
     found = sampled_log_probs(queries, targets, scores, drawn, weight[drawn.ids], bias[drawn.ids])
@@ -93,9 +134,10 @@ def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(s
 
 
 @pytest.mark.parametrize("spread", [1, 100])
-def test_the_tiled_normaliser_equals_logsumexp_without_the_opening_mark(spread):
+def test_the_tiled_normaliser_equals_logsumexp(spread):
     queries, weight, bias = torch.randn(700, 8) * spread, torch.randn(2500, 8), torch.randn(2500)
-    logits = (queries @ weight.T + bias).index_fill(1, torch.tensor(BOS), -torch.inf)
+    bias[:2] = -torch.inf
+    logits = queries @ weight.T + bias
     torch.testing.assert_close(log_normalisers(queries, weight, bias), logits.logsumexp(1))
 
 

@@ -1,18 +1,24 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 
-from nnlm.ids.special import BOS, FIRST_WORD
-from nnlm.neural.network import build_network
-from nnlm.neural.plan import Shape
+from nnlm.ids.ends import UNKNOWN_WORD, word_ends
+from nnlm.ids.special import BOS, FIRST_WORD, UNK
 from nnlm.neural.scoring import NeuralScorer
-from nnlm.neural.weights import save_network
+from nnlm.neural.shape import Shape
+from nnlm.neural.softmax import Sampler
+from nnlm.neural.weights import build_network, save_network
 from nnlm.store.location import Location
 from tests.nnlm.neural.toy import WORDS, toy_stream
 
+PARTS = {"preset": "default", "character_rows": 32, "pointer": True}
+TOKENS = pa.array(f"w{n}" for n in range(FIRST_WORD + WORDS))
 SHAPES = {
-    "default": {"preset": "default", "context": 50},
-    "narrow": {"preset": "default", "context": 3},
+    "default": {**PARTS, "context": 50, "bands": 3},
+    "deep": {**PARTS, "context": 41, "layers": 7, "bands": 1},
+    "narrow": {**PARTS, "context": 3, "layers": 3},
+    "first release": {"preset": "default", "context": 50},
     "bengio": {"preset": "bengio", "context": 4},
     "direct": {"preset": "bengio", "context": 4, "direct": True},
     "tutorial": {"preset": "tutorial", "context": 2},
@@ -22,8 +28,8 @@ SHAPES = {
 def random_model(path, name):
     sizes = {"vocab_size": FIRST_WORD + WORDS, "embedding_dim": 8, "hidden_dim": 12}
     network = build_network(Shape(**SHAPES[name], **sizes))
-    network.adapt(torch.randint(1000, (FIRST_WORD + WORDS,)).double())
-    for weight in [*network.parameters(), network.words.weight]:
+    network.adapt(TOKENS, torch.randint(1000, (FIRST_WORD + WORDS,)).double())
+    for weight in [*network.parameters(), *(table.weight for table in network.tables().values())]:
         weight.data.normal_(std=0.3)
     save_network(network, Location.parse(path))
     return network, NeuralScorer(Location.parse(path))
@@ -44,6 +50,55 @@ def test_predictions_sum_to_one_and_equal_the_scores(model):
         assert np.exp(log_probs).sum() == pytest.approx(1, abs=1e-5)
         predicted.append(log_probs[stream[place]])
     np.testing.assert_allclose(scorer.log_probs(stream), predicted, atol=1e-4)
+
+
+def unknown_words(words):
+    unknown = np.zeros(len(words), UNKNOWN_WORD)
+    unknown["key"], unknown["spelling"] = [hash(word) % 2**63 for word in words], -9
+    unknown["first"], unknown["last"] = word_ends(pa.array(words)).T
+    return unknown
+
+
+def test_unk_is_the_sum_over_all_unknown_words_and_a_repeated_one_is_cheap(model):
+    network, scorer = model
+    stream, before = np.array([BOS, 5, UNK, 6, UNK, 7, UNK, 5, UNK]), ["张三", "李四", "张三"]
+    probs = {
+        word: np.exp(scorer.log_probs(stream, unknown=unknown_words([*before, word]))[-1])
+        for word in ("张三", "李四", "王五", "赵六")
+    }
+    # Each is less its spelling, so a new word's is the share of all new ones.
+    new, repeats = probs["王五"], probs["张三"] + probs["李四"] - 2 * probs["王五"]
+    predicted = np.exp(scorer.next_log_probs(stream[:-1], unknown_words(before)))
+    assert predicted.sum() == pytest.approx(1, abs=1e-5)
+    assert predicted[UNK] == pytest.approx(new + repeats * np.exp(-9), rel=1e-4)
+    assert probs["赵六"] == pytest.approx(new, rel=1e-5)
+    if network.shape.character_rows and network.shape.context > 6:
+        assert probs["张三"] > 100 * new
+
+
+def test_an_unknown_word_is_read_by_its_first_and_last_characters(tmp_path):
+    _, scorer = random_model(tmp_path, "default")
+    first, alike, other = (
+        scorer.log_probs(np.array([BOS, UNK, 5]), unknown=unknown_words([word]))[-1]
+        for word in ("张小姐", "张大姐", "张先生")
+    )
+    assert first == alike != other
+
+
+@pytest.mark.parametrize("name", ["default", "deep", "bengio"])
+def test_training_with_every_candidate_sees_the_exact_probabilities(tmp_path, name):
+    network, scorer = random_model(tmp_path, name)
+    stream, context = toy_stream(300), network.shape.context
+    is_rare = network.bands.of_word.numpy() > 0 if network.bands else np.zeros(len(TOKENS), bool)
+    samplers = [
+        Sampler(np.ones(len(TOKENS)), among, 1000, torch.device("cpu"))
+        for among in (~is_rare, is_rare)
+        if among.any()
+    ]
+    ids = torch.tensor(np.pad(stream, (context, 0), constant_values=BOS)).long()[None]
+    found = network(ids, [sampler.draw(torch.tensor(0.5).double()) for sampler in samplers])
+    expected = scorer.log_probs(stream)
+    np.testing.assert_allclose(found[0].detach()[stream != BOS], expected, atol=1e-4)
 
 
 def test_a_probability_does_not_change_when_later_tokens_do(model):

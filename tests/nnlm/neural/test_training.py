@@ -6,8 +6,11 @@ import torch
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import BOS, FIRST_WORD
-from nnlm.neural import network
-from nnlm.neural.plan import make_plan
+from nnlm.neural import budget
+from nnlm.neural import plan as planning
+from nnlm.neural import weights as stored
+from nnlm.neural.classic import ClassicNetwork
+from nnlm.neural.plan import make_plan, tier_of
 from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.scoring import NeuralScorer
 from nnlm.neural.state import read_checkpoint
@@ -63,6 +66,37 @@ def test_overfitting_stops_early_and_keeps_the_best_weights(tmp_path):
 def test_a_time_budget_ends_training_with_a_validated_model(tmp_path):
     facts = trained(toy_job(tmp_path, TEXT, VALID, epochs=100_000, max_minutes=0.01))
     assert facts["epochs"] < 1000 and facts["valid_perplexity"] < 70
+    assert facts["cut_from_epochs"] == 100_000
+
+
+def test_a_larger_budget_buys_epochs_and_size_as_far_as_the_text_can_use_them(tmp_path):
+    job = toy_job(tmp_path, TEXT, model={})
+
+    def chosen(tokens, operations, **model):
+        changes = {"shards": {"train": {"a": [tokens]}}, "model": ModelSettings(**model)}
+        return budget.choose(job.model_copy(update=changes), 100_000, operations)
+
+    assert chosen(10**9, 1e13) == ("small", 1)
+    assert chosen(10**9, 1e16) == ("medium", 1)
+    assert chosen(10**9, 1e20) == ("large", budget.MOST_EPOCHS_FACTOR)
+    assert chosen(10**4, 1e20)[0] == chosen(10**9, 1e20, embedding_dim=64)[0] == "small"
+    assert chosen(10**9, 1e13, size="large") == ("large", 1)
+
+
+def test_a_resumed_run_keeps_what_its_budget_chose(tmp_path, monkeypatch):
+    job = toy_job(tmp_path, TEXT, VALID, max_minutes=60, checkpoint_minutes=0.0)
+    with pytest.raises(StopIteration):
+        trained(job, lambda *_: next(iter(())))
+    monkeypatch.setattr(budget, "operations_per_second", lambda *_, **__: 1.0)
+    facts = trained(job)
+    assert facts["epochs"] > tier_of(8000).epochs and facts["cut_from_epochs"] is None
+
+
+def test_the_large_size_has_about_a_hundred_million_weights():
+    plan = make_plan(ModelSettings(size="large"), TrainSettings(), vocab_size=110_000, tokens=10**9)
+    with torch.device("meta"):
+        weights = stored.build_network(plan.shape).state_dict().values()
+    assert 90e6 < sum(weight.numel() for weight in weights) < 115e6
 
 
 @pytest.mark.parametrize("preset", ["default", "bengio", "tutorial"])
@@ -106,20 +140,33 @@ def test_a_warm_start_matches_words_by_token(tmp_path):
         trained(wider)
 
 
-class NestedNetwork(network.ClassicNetwork):
+@pytest.mark.parametrize("banded", [(True, False), (False, True), (True, True)])
+def test_a_warm_start_follows_a_vocabulary_that_gains_or_loses_bands(tmp_path, monkeypatch, banded):
+    earlier, found = {}, []
+    for name, has_bands in zip("ab", banded, strict=True):
+        monkeypatch.setattr(planning, "BANDED_FROM", 0 if has_bands else 100)
+        monkeypatch.setattr(planning, "HEAD_WORDS", 16 if earlier else 8)
+        job = toy_job(tmp_path / name, TEXT, VALID, epochs=2).model_copy(update=earlier)
+        found.append(trained(job)["valid_perplexity"])
+        assert bool(stored.load_shape(job.folder).bands) == has_bands
+        earlier = {"warm_model": job.folder, "warm_vocab": job.vocab}
+    assert found[1] < 0.8 * found[0]
+
+
+class NestedNetwork(ClassicNetwork):
     """Its queries also get a row of a table that lies inside another module."""
 
     def __init__(self, shape, dropout):
         super().__init__(shape, dropout)
         self.inner = torch.nn.Sequential(Table(torch.zeros(shape.vocab_size, shape.hidden_dim)))
 
-    def read(self, ids):
+    def read(self, ids, unknown=None):
         reading, last = super().read(ids), ids[:, self.shape.context - 1 : -1].flatten()
         return reading._replace(queries=reading.queries + self.inner(last))
 
 
 def test_a_table_inside_a_submodule_is_trained_counted_and_warm_started(tmp_path, monkeypatch):
-    monkeypatch.setattr(network, "ClassicNetwork", NestedNetwork)
+    monkeypatch.setattr(stored, "ClassicNetwork", NestedNetwork)
     model = SMALL | {"preset": "bengio"}
     first = toy_job(tmp_path / "first", TEXT, model=model, epochs=1)
     facts, weights = trained(first), weights_of(first)

@@ -1,0 +1,167 @@
+"""The default network: the last words and two fading sums of more, through gated layers, to tied
+output rows. The last layer also shares out the probability between the softmax and the caches.
+
+Shapes: S sequences, C context, L targets in a sequence, R places that a sequence reads, W width.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from itertools import accumulate, cycle, islice
+
+import pyarrow as pa
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nnlm.ids.ends import word_ends
+from nnlm.neural.caches import CACHES, find_repeats
+from nnlm.neural.dropout import Dropout
+from nnlm.neural.network import Network, Reading, passage_depths
+from nnlm.neural.pointer import log_fit
+from nnlm.neural.shape import Shape
+from nnlm.neural.table import SpeltTable, Table
+
+RECENT_WORDS = 3
+BAG_REACH = 32
+BAG_DECAYS = (0.7, 0.95)
+SLOT_GAIN = 3.0  # Rows are short, so the slots are amplified.
+# A word more frequent than this counts less, by the root of the excess, in bags and in the cache.
+BAG_FREQUENCY, CACHE_FREQUENCY = 1e-3, 1e-4
+# Each layer after the second also reads the state so many places before its own.
+LOOK_BACKS = (1, 2, 4)
+# Rounding must not run away in the first steps, when logits can be wild.
+MOST_FIT = 20
+
+
+class GatedNetwork(Network):
+    rarity: Tensor
+    """Per word, 1 / sqrt(frequency)."""
+
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__(shape)
+        width, hidden = shape.embedding_dim, shape.hidden_dim
+        rows = torch.randn(shape.vocab_size, width) * 0.02
+        self.words = SpeltTable(rows, shape.character_rows) if shape.character_rows else Table(rows)
+        self.reach = min(BAG_REACH, shape.context)
+        self.first = nn.Linear((RECENT_WORDS + len(BAG_DECAYS)) * width, 2 * hidden)
+        self.first_query = nn.Linear(hidden, width)
+        self.second = nn.Linear(width, 2 * hidden)
+        self.second_query = nn.Linear(hidden, width)
+        wanted = [*islice(cycle(LOOK_BACKS), shape.layers - 2)]
+        fits = [total <= shape.context - self.reach for total in accumulate(wanted)]
+        backs = [back * fit for back, fit in zip(wanted, fits, strict=True)]
+        self.deeper = nn.ModuleList(DeeperLayer(shape, back, dropout) for back in backs)
+        self.earlier = sum(backs)
+        """How many states before the first target's the deeper layers need."""
+        self.votes = nn.Linear(hidden, 1 + CACHES)
+        self.evidence = nn.Linear(CACHES, 1 + CACHES, bias=False)
+        self.pointer = nn.Linear(width, width, bias=False) if shape.pointer else None
+        self.dropout = Dropout(dropout)
+        self.register_buffer("rarity", torch.ones(shape.vocab_size))
+        nn.init.zeros_(self.evidence.weight)
+        nn.init.constant_(self.votes.bias[:1], 2.0)
+        if self.pointer:
+            nn.init.zeros_(self.pointer.weight)
+
+    def adapt(self, tokens: pa.Array, counts: Tensor) -> None:
+        super().adapt(tokens, counts)
+        self.rarity.copy_(((counts + 1).sum() / (counts + 1)).sqrt())
+        if isinstance(self.words, SpeltTable):
+            self.words.ends.copy_(self.words.places_of(torch.from_numpy(word_ends(tokens))))
+
+    def read(self, ids: Tensor, unknown: Tensor | None = None) -> Reading:
+        context, depths = self.shape.context, passage_depths(ids)
+        rarity = self.rarity.take(ids if unknown is None else self.known(ids))
+        if unknown is not None:
+            rarity = rarity.where(ids < len(self.rarity), self.rarity.max())
+        start = context - self.earlier - self.reach
+        rows = self._rows(ids[:, start:], unknown, self.words)
+        states, hidden = self._states(rows, rarity[:, start:], depths[:, start + self.reach :])
+        queries, target_rows = states.flatten(0, 1), rows[:, context - start :].flatten(0, 1)
+
+        salience = (rarity * CACHE_FREQUENCY**0.5).clamp(max=1)
+        support, probs = find_repeats(ids, depths, salience, context)
+        evidence = (support + 0.01).log()
+        votes = (self.votes(hidden.flatten(0, 1)) + self.evidence(evidence)).float()
+        if self.pointer:
+            pointing, window = self.pointer(states), self._rows(ids, unknown, self.words.look_up)
+            fit = log_fit(pointing, window, ids, salience) - (support[:, 0] + 1e-9).log()
+            fit = fit.where(support[:, 0] > 0, 0)
+            votes = votes + F.pad(fit[:, None].clamp(max=MOST_FIT), (1, CACHES - 1))
+        shares = votes.masked_fill(F.pad(support == 0, (1, 0)), -torch.inf).softmax(1)
+
+        def cached(probs: Tensor, rows: Tensor) -> Tensor:
+            if self.pointer:
+                gain = ((pointing.flatten(0, 1) * rows).sum(1) - fit).clamp(max=MOST_FIT)
+                probs = (probs * F.pad(gain[:, None], (0, CACHES - 1)).exp()).clamp(max=1)
+            return (shares[:, 1:] * probs).sum(1)
+
+        def cached_instead(others: Tensor) -> Tensor:
+            times = len(others), 1
+            _, probs = find_repeats(others, depths.repeat(times), salience.repeat(times), context)
+            return cached(probs, self._rows(others[:, -1], unknown, self.words))
+
+        own = cached(probs, target_rows.detach())
+        return Reading(queries, target_rows, shares[:, 0], own, cached_instead)
+
+    def _states(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+        """For each target, its query and the last hidden values."""
+        width = self.shape.embedding_dim
+        slots = self.dropout(self._slots(rows, rarity, depths))
+        hidden = self.dropout(F.glu(self.first(slots)))
+        # The slow bag also goes straight to the output, which teaches the rows their topics.
+        states = self.first_query(hidden) + slots[:, :, -width:]
+        hidden = self.dropout(F.glu(self.second(F.layer_norm(states, (width,)))))
+        states = states + self.second_query(hidden)
+        for layer in self.deeper:
+            states, hidden = layer(states, depths)
+        return states, hidden
+
+    def _rows(self, ids: Tensor, unknown: Tensor | None, look_up: Callable) -> Tensor:
+        known = ids if unknown is None else self.known(ids)
+        rows = look_up(known)
+        if unknown is not None and isinstance(self.words, SpeltTable):
+            ends = unknown[ids[ids != known] - self.shape.vocab_size]
+            rows[ids != known] = self.words.spell(self.words.places_of(ends))
+        return rows
+
+    def _slots(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> Tensor:
+        """[S, states, slots * W]: the last words and the bags side by side, from one product."""
+        distances, pattern = _slot_pattern(self.reach, depths.shape[1], rows.dtype, rows.device)
+        known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
+        weights = pattern * known[:, :, None]
+        salience = (rarity * BAG_FREQUENCY**0.5).clamp(max=1).to(rows.dtype)
+        weights[:, :, RECENT_WORDS:] *= salience[:, None, None]
+        return (weights.flatten(1, 2) @ rows).view(*depths.shape, -1)
+
+
+class DeeperLayer(nn.Module):
+    def __init__(self, shape: Shape, back: int, dropout: float) -> None:
+        super().__init__()
+        self.back, width = back, shape.embedding_dim
+        self.inner = nn.Linear(2 * width, 2 * shape.hidden_dim)
+        self.outer = nn.Linear(shape.hidden_dim, width)
+        self.dropout = Dropout(dropout)
+        self.outer.weight.data *= shape.layers**-0.5
+
+    def forward(self, states: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+        """The new states, which lack the first `back`, and the hidden values."""
+        length = states.shape[1] - self.back
+        normed = F.layer_norm(states, states.shape[2:]).to(states.dtype)
+        earlier = normed[:, :length] * (depths[:, -length:, None] >= self.back)
+        hidden = self.dropout(F.glu(self.inner(torch.cat([normed[:, -length:], earlier], 2))))
+        return states[:, -length:] + self.outer(hidden), hidden
+
+
+@cache
+def _slot_pattern(
+    reach: int, length: int, dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """How far each place is before each target, [L, R], and its part in each slot [L, slots, R]."""
+    places = torch.arange(reach + length, device=device)
+    distances = places[reach:, None] - places
+    recent = [distances == n + 1 for n in range(RECENT_WORDS)]
+    bags = [decay ** (distances - 1) * (1 - decay**2) ** 0.5 for decay in BAG_DECAYS]
+    inside = (distances > 0) & (distances <= reach)
+    pattern = torch.stack([*recent, *bags], 1).where(inside[:, None], 0)
+    return distances, (SLOT_GAIN * pattern).to(dtype)
