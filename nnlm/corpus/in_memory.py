@@ -16,6 +16,7 @@ import xxhash
 from nnlm.corpus.files import COMPRESSIONS, TAR, ZIP
 from nnlm.corpus.format_table import FORMATS
 from nnlm.corpus.records import missing_field
+from nnlm.corpus.row_tables import without_views
 from nnlm.errors import NnlmError
 from nnlm.store.location import Location
 
@@ -116,7 +117,8 @@ def _column(values: Any) -> pa.ChunkedArray:
         column = pa.chunked_array([values] if isinstance(values, pa.Array) else values)
     except (pa.ArrowException, UnicodeError) as error:
         raise NnlmError(f"The texts must be strings: {error}") from None
+    column = column.cast(without_views(column.type))
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    if kind in (pa.null(), pa.string(), pa.large_string(), pa.string_view()):
+    if kind in (pa.null(), pa.string(), pa.large_string()):
         return column.cast(pa.large_string()).fill_null("")
     return column

@@ -78,12 +78,23 @@ def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]
     return distinct
 
 
+def without_views(kind: pa.DataType) -> pa.DataType:
+    """Polars writes strings as views, from which Arrow can neither pick rows nor decode."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
+    inner = [f.with_type(without_views(f.type)) for f in map(kind.field, range(kind.num_fields))]
+    if pa.types.is_struct(kind):
+        return pa.struct(inner)
+    if pa.types.is_large_list(kind):
+        return pa.large_list(*inner)
+    return _WITH_OFFSETS.get(kind, kind)
+
+
 def plain_schema(schema: pa.Schema) -> pa.Schema:
     """Without the encodings that keep a file's batches from being joined."""
 
     def plain(kind: pa.DataType) -> pa.DataType:
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        return _WITH_OFFSETS.get(kind, kind)
+        return without_views(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
     return pa.schema(zip(distinct_names(schema.names), map(plain, schema.types), strict=True))
 

@@ -59,6 +59,7 @@ def test_tables_and_columns_give_just_their_text(tmp_path):
         pa.record_batch({"body": pa.array(texts).dictionary_encode()}),
         pa.chunked_array([texts[:1], texts[1:]], pa.string_view()),
         pa.array(texts),
+        pa.array(texts, pa.string_view()).dictionary_encode(),
         {"text": texts},
         np.array(["我们", "", "今天"]),
     ):

@@ -54,6 +54,16 @@ def test_typed_columns_come_through_unchanged(filter_with, news_model, tmp_path)
     assert table["bits_per_char"][0] == table["bits_per_char"][3]
 
 
+def test_strings_may_be_views_as_polars_writes_them(filter_with, news_model, tmp_path):
+    views = pa.array([GOOD, None], pa.string_view())
+    tags = pa.array([["a"], []], pa.large_list(pa.string_view()))
+    given = pa.table({"text": views.dictionary_encode(), "title": views, "tags": tags})
+    with pa.ipc.new_file(tmp_path / "a.arrow", given.schema) as writer:
+        writer.write_table(given)
+    table, _ = filter_with(news_model, tmp_path / "a.arrow")
+    assert (own(table), table["reason"].to_pylist()) == (given.to_pylist(), [None, "empty"])
+
+
 def test_fields_that_differ_between_records_and_files_are_all_kept(rows_of):
     first = [{"text": GOOD, "id": 1, "meta": {"a": 1}, "n": 1}, {"text": GOOD, "empty": {}}]
     second = [{"meta": {"b": "x"}, "id": "k", "text": GOOD, "n": 0.5, "any": [1, "a"]}]

@@ -22,7 +22,7 @@ from nnlm.corpus.records import (
     UnreadableFile,
     missing_field,
 )
-from nnlm.corpus.row_tables import plain_schema
+from nnlm.corpus.row_tables import plain_schema, without_views
 from nnlm.corpus.splits import BLOCK_BYTES, corrupt, random_access
 from nnlm.store.layout import FILTERED_MARK, KEPT
 from nnlm.store.tables import as_numpy
@@ -78,7 +78,7 @@ def read_arrow(content: Content, reading: Reading) -> Iterator[Records]:
             batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
             rows = content.split.file.size // UNREADABLE_BYTES_PER_RECORD
             leaves, fields = _text_leaves(reader.schema, reading.field_names, rows)
-            yield from _records(map(_validated, batches), reader.schema, leaves, fields, content)
+            yield from _records(map(_usable, batches), reader.schema, leaves, fields, content)
         except (*_FAULTS, MemoryError) as error:  # A damaged length is allocated unread.
             raise corrupt(error, "Arrow") from None
 
@@ -87,10 +87,11 @@ def _is_filtered(schema: pa.Schema) -> bool:
     return FILTERED_MARK in (schema.metadata or {}) and KEPT in schema.names
 
 
-def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _usable(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Arrow takes a file's offsets on trust."""
     batch.validate(full=True)
-    return batch
+    columns = [column.cast(without_views(column.type)) for column in batch.columns]
+    return pa.record_batch(columns, batch.schema.names)
 
 
 def _leaves(
