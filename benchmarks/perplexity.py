@@ -16,7 +16,7 @@ AS_PUBLISHED = ("input.document=file", "text.tokenizer=whitespace", "vocab.min_c
 MODELS = {
     "default": (),
     "bengio": ("model.preset=bengio",),
-    "large": (
+    "wide": (
         "model.embedding_dim=256",
         "model.hidden_dim=512",
         "train.candidates=2048",
