@@ -265,7 +265,7 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
 
 
 @stage(
-    version=4,
+    version=5,
     settings=("model", "train"),
     sources=find_warm_start,
     uses_spark=False,

@@ -85,7 +85,7 @@ def test_the_readmes_recipes_run(tmp_path):
     words = KeyedVectors.load_word2vec_format(tmp_path / "words/latest/export/svd.bin", binary=True)
     assert ("叶小凡说" in words, "的" in words) == (True, False)
     counted = nnlm.load(tmp_path / "lm").table("ngrams").to_table().to_pylist()
-    rare = sum(row["order"] > 2 and row["count"] == 1 for row in counted)
+    rare = sum(row["order"] > 2 and row["count"] - row["held_out"] == 1 for row in counted)
     assert re.search(rf"The 4-gram model has .*; {rare:,} more were pruned", said)
     assert "\\4-grams:" in (tmp_path / "lm/latest/arpa/model.arpa").read_text("utf-8")
 
