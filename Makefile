@@ -16,7 +16,8 @@ java:
 
 # A small run, so that the first real one does not wait for the compiler.
 .venv/compiled: .venv/installed | java
-	@echo "Compiling the kernels, which takes about a minute."
+	@echo "Compiling the kernels, which takes a minute or two."
+	$(BIN)/python -m compileall -q nnlm jobs flows
 	$(BIN)/nnlm job docs -o .venv/first-run --set train.epochs=1 --set spark.partitions=8 \
 		--set arpa.max_mb=0.3 >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(BIN)/python -c 'import nnlm; [nnlm.load(".venv/first-run").score("nnlm", m) for m in ("ngram", "arpa")]'

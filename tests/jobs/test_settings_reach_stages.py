@@ -20,6 +20,7 @@ from tests.nnlm.corpus.samples import as_text, lines_of
 NOT_ABOUT_THE_RESULT = ("output", "keep_runs", "spark.", "gate.", "filter.")
 BASE = {"model.embedding_dim": 8, "model.hidden_dim": 8, "train.epochs": 1, "input.holdout": 0.1}
 BASE |= {"svd.dim": 4, "model.preset": "bengio"}
+NEEDS = {key: {"model.preset": "default"} for key in ("model.size", "model.layers")}
 # Switches and choices need no entry. A file's name is one of `FILES`.
 CHANGED = {
     "input.paths": "other.txt",
@@ -134,7 +135,10 @@ def test_every_setting_reaches_the_stages_that_read_it(build, tmp_path):
         if not key.startswith(NOT_ABOUT_THE_RESULT) and key not in NOT_IN_RECIPE
     }
     assert reused_stages(base) == list(STAGES)
-    reused = {key: reused_stages(base | {key: value}) for key, value in changes.items()}
+    reused = {
+        key: reused_stages(base | NEEDS.get(key, {}) | {key: value})
+        for key, value in changes.items()
+    }
     assert not [key for key, stages in reused.items() if stages == list(STAGES)], "reach no stage"
 
     settings, stages_by_keys = Settings.from_keys(base), {}
