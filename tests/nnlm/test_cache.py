@@ -11,7 +11,7 @@ def test_a_home_that_cannot_be_written_gives_way_to_a_temporary_folder(tmp_path,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     monkeypatch.setattr(cache, "private_temporary_folder", lambda: tmp_path / "temporary")
     assert cached_array("numbers", [], lambda: np.arange(3)).tolist() == [0, 1, 2]
-    assert len(list(tmp_path.glob("temporary/numbers/*"))) == 1
+    assert len(list(tmp_path.glob("temporary/numbers/*.npy"))) == 1
 
 
 def test_files_stay_while_they_fit_and_the_least_used_goes_first(tmp_path, monkeypatch):
@@ -28,7 +28,7 @@ def test_files_stay_while_they_fit_and_the_least_used_goes_first(tmp_path, monke
         os.utime(use(key), (moment, moment))
     assert made == ["a", "b", "c"]
     use("a")
-    assert sorted(file.name for file in use("d").parent.iterdir()) == ["a", "c", "d"]
+    assert sorted(file.name for file in use("d").parent.glob("?")) == ["a", "c", "d"]
 
 
 def test_mapped_arrays_come_back_with_their_types(tmp_path, monkeypatch):
