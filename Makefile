@@ -33,7 +33,7 @@ demo: setup
 	$(BIN)/nnlm demo
 
 test: setup .venv/test-programs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 # The library's tests, which start no Spark and no server.
 test-quick: .venv/test-programs

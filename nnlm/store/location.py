@@ -38,7 +38,9 @@ class Location:
     """The absolute path below the root, taken literally."""
 
     @classmethod
-    def parse(cls, place: str | os.PathLike[str]) -> Self:
+    def parse(cls, place: str | os.PathLike[str] | Self) -> Self:
+        if isinstance(place, Location):
+            return place
         text = os.fspath(place)
         scheme, separator, rest = text.partition("://")
         if not separator or "/" in scheme:

@@ -190,7 +190,7 @@ def latest_run(root: Location) -> PublishedRun | None:
 
 def open_run(place: str | os.PathLike[str] | Location) -> PublishedRun:
     """The latest run of an output, or the run in this very folder."""
-    location = place if isinstance(place, Location) else Location.parse(place)
+    location = Location.parse(place)
     run = latest_run(location) or read_run(location.resolved())
     if not run and location.name == layout.LATEST:
         run = latest_run(location.parent)

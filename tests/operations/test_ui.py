@@ -103,7 +103,8 @@ def test_a_local_run_is_quiet_and_shows_in_a_later_ui(local_run, ui):
     (run,) = ui.runs_into(output)
     assert run["state_type"] == "COMPLETED" and run["name"] == nnlm.load(output).published.id
     states = {name: task["state_type"] for name, task in ui.tasks(run).items()}
-    assert states == dict.fromkeys(("tokenize", "documents", "vocab", "publish"), "COMPLETED")
+    tasks = ("tokenize", "documents", "vocab", "word_counts", "publish")
+    assert states == dict.fromkeys(tasks, "COMPLETED")
     assert any("Built vocab" in line["message"] for line in ui.logs(run))
 
 
