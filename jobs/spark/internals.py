@@ -10,6 +10,8 @@ from typing import IO, Any
 from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
 
+from jobs.spark.tasks import mend_pickling
+
 
 def connect_to_submitted_jvm() -> None:
     """From then on, a new `SparkConf` holds what spark-submit was told."""
@@ -42,6 +44,7 @@ def end_jvm() -> None:
 
 
 def start_context(conf: SparkConf, executors_python: str) -> SparkContext:
+    mend_pickling()
     context: Any = SparkContext(conf=conf)
     context.pythonExec = executors_python
     # It would print a traceback if the JVM died, which the failing job reports better.

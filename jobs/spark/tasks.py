@@ -1,5 +1,6 @@
 """What runs around each Spark task, on the executor."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,8 +22,17 @@ A sender's last turn for every destination has None for a block.
 """
 
 
+def mend_pickling() -> None:
+    """Spark 3.5's own copy of cloudpickle recurses for ever on Python 3.14."""
+    if (pyspark := sys.modules.get("pyspark")) and pyspark.__version__.startswith("3."):
+        import cloudpickle
+
+        pyspark.serializers.cloudpickle = cloudpickle
+
+
 @contextmanager
 def as_task() -> Iterator[None]:
+    mend_pickling()
     try:
         yield
     except NnlmError as error:
