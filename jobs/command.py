@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jobs.failures import full_disk
+from jobs.failures import full_disk, limit_reached
 from nnlm.errors import NnlmError
 from nnlm.process.garbage import collect_seldom
 
@@ -86,7 +86,22 @@ def _loaded(config: str | None, overrides: list[str] | None, given: dict[str, An
         raise NnlmError("nnlm cannot build on Windows itself. Use WSL 2, or the Docker image.")
     from nnlm.settings import Settings
 
+    for path in given["input.paths"] or ():
+        _refuse_stray_value(path, after_only=given.get("outputs"))
     return Settings.load(config, overrides or (), **given)
+
+
+def _refuse_stray_value(path: str, after_only: str | None) -> None:
+    """An option takes one value, so a second is taken for a path."""
+    from jobs.graph import STAGES
+    from nnlm.settings import Settings
+
+    if os.path.exists(path):
+        return
+    if "=" in path and path.partition("=")[0] in Settings.fields_by_key():
+        raise NnlmError(f"{path} is taken for a file. Each setting needs its own: --set {path}")
+    if after_only and path in STAGES:
+        raise NnlmError(f"{path} is taken for a file. Use a comma: --only {after_only},{path}")
 
 
 def takes_settings(
@@ -144,7 +159,12 @@ def run_app(app: typer.Typer) -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
-    except (NnlmError, OSError) as error:
+    except Exception as error:
+        is_explained = isinstance(error, NnlmError)
+        if not is_explained and (limit := limit_reached(f"{type(error).__name__}: {error}")):
+            sys.exit(f"Error: {limit}")
+        if not isinstance(error, NnlmError | OSError):
+            raise
         sys.exit(f"Error: {describe_error(error)}")
 
 

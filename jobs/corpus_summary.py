@@ -7,7 +7,7 @@ from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store.record import Builds
-from nnlm.store.results import Layout, Tokenized, Vocab
+from nnlm.store.results import Layout, NeuralModel, NgramModel, Tokenized, Vocab
 
 SHOWN = 5
 SAMPLED_FILES, SAMPLED_KINDS, SAMPLED_MEMBERS = 5, 12, 20
@@ -34,10 +34,9 @@ def describe_corpus(stages: Builds) -> Iterator[str]:
     if unused := read.entries_without_effect:
         yield f"Dictionary entries without effect ({len(unused)}): {', '.join(unused[:20])}"
     if read.stopwords_removed:
-        yield (
-            f"Removed {read.stopwords_removed:,} stop words, "
-            "so the language models are of the filtered text."
-        )
+        has_model = stages.find(NgramModel) or stages.find(NeuralModel)
+        effect = ", so the language models are of the filtered text" if has_model else ""
+        yield f"Removed {read.stopwords_removed:,} stop words{effect}."
     if built := stages.find(Vocab):
         vocab = built.result
         yield (

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import sys
 
 from nnlm.errors import NnlmError, TransientError
 
@@ -15,6 +16,16 @@ _NO_PYTHON = re.compile(
     r"No module named '\w+'|Cannot run program \"[^\"]*python[^\"]*\"|PYTHON_VERSION_MISMATCH"
 )
 _LASTING_OS_ERRORS = ("ACCESS_DENIED", "NO_SUCH_BUCKET", "[errno 13]", "[errno 30]")
+# Each limit, the unit in which `ulimit` gives it, and the least with which Spark is sure to start.
+_LIMITS = (
+    ("open files", "-n", "RLIMIT_NOFILE", 1, 1024),
+    ("virtual memory", "-v", "RLIMIT_AS", 1024, 8_000_000),
+    ("processes", "-u", "RLIMIT_NPROC", 1, 512),
+)
+_EXHAUSTED = re.compile(
+    r"Too many open files|Cannot allocate memory|can't allocate memory|MemoryError|bad_alloc"
+    r"|failed to map segment|can't start new thread|unable to create native thread"
+)
 _KNOWN_FAILURES = {
     "SPARK-24819": (
         TransientError,
@@ -63,14 +74,38 @@ def full_disk(report: str) -> NnlmError | None:
     )
 
 
+def low_limits() -> str:
+    """A line for each limit of this process that is too low."""
+    if sys.platform == "win32":
+        return ""
+    import resource
+
+    advice = ""
+    for name, option, kind, unit, enough in _LIMITS:
+        soft, hard = resource.getrlimit(getattr(resource, kind))
+        limit = hard if option == "-n" else soft  # Java raises that one itself.
+        if 0 <= limit < enough * unit:
+            advice += f"\nThe limit on {name} (ulimit {option}) is {limit // unit}. "
+            advice += f"Raise it to {enough} or more."
+    return advice
+
+
+def limit_reached(report: str) -> NnlmError | None:
+    """Under a low limit, whichever library comes next fails, with an error of its own kind."""
+    if (sign := _EXHAUSTED.search(report)) and (advice := low_limits()):
+        return NnlmError(f"A limit of this shell was reached ({sign[0]}).{advice}")
+    return None
+
+
 def explain_os_error(error: OSError | str, context: str = "") -> NnlmError:
     text = str(error)
     is_lasting = isinstance(error, PermissionError) or any(map(text.count, _LASTING_OS_ERRORS))
-    return full_disk(text) or (NnlmError if is_lasting else TransientError)(context + text)
+    kind = NnlmError if is_lasting else TransientError
+    return full_disk(text) or limit_reached(text) or kind(context + text)
 
 
 def explain_failure(report: str, step: str) -> NnlmError:
-    if error := full_disk(report):
+    if error := full_disk(report) or limit_reached(report):
         return error
     if message := _MESSAGE.search(report):
         return (NnlmError if message[1] == "refusal" else TransientError)(json.loads(message[2]))

@@ -325,8 +325,12 @@ def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
     names = [name for output in settings.outputs for name in _ALIASES.get(output, (output,))]
     for name in names:
         if name not in STAGES:
-            nearest = get_close_matches(name, STAGES, n=1, cutoff=0)[0]
-            raise NnlmError(f"There is no output {name!r}. Did you mean {nearest}?")
+            near = " or ".join(get_close_matches(name, STAGES, n=2, cutoff=0.7))
+            raise NnlmError(
+                f"There is no output {name!r}.{f' Did you mean {near}?' * bool(near)}\n"
+                "`svd` gives word vectors, `arpa` an n-gram model and `train` the neural model. "
+                "`nnlm settings` lists them all."
+            )
         if reason := STAGES[name].refusal(settings):
             raise NnlmError(f"{reason}.")
     names = names or [Arpa.stage] * settings.only_mixes

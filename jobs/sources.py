@@ -10,6 +10,8 @@ from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 from nnlm.text.rules import TextRules
 
+_ALL_SKIPPED = "its files were skipped. Save PDF, Word and other such files as text first."
+
 
 @dataclass(frozen=True)
 class CorpusSources:
@@ -48,6 +50,7 @@ def corpus_sources(settings: Settings) -> CorpusSources:
     if not settings.input.paths:
         raise NnlmError("There is no input. Name a file or folder, or set input.paths.")
     _refuse_output_as_corpus(settings)
+    _refuse_missing_word_lists(settings)
     given = {
         "train": settings.input.paths,
         "valid": settings.input.valid,
@@ -70,9 +73,18 @@ def corpus_sources(settings: Settings) -> CorpusSources:
             reasons = "".join(
                 f"\n  skipped {name}: {why}" for name, why in list(skipped.items())[:5]
             )
-            raise NnlmError(f"There is no text in {', '.join(places[:3])}: it is empty.{reasons}")
+            cause = "it is empty." if not skipped else _ALL_SKIPPED
+            raise NnlmError(f"There is no text in {', '.join(places[:3])}: {cause}{reasons}")
     holdout = settings.input.holdout if settings.text.learn_words else None
     return CorpusSources(files, skipped, TextRules.from_settings(settings.text), holdout)
+
+
+def _refuse_missing_word_lists(settings: Settings) -> None:
+    for name in ("stopwords", "user_dict", "lexicon"):
+        if (file := getattr(settings.text, name)) and not Location.parse(file).exists():
+            raise NnlmError(
+                f"{file} does not exist. text.{name} names a file, with a word on each line."
+            )
 
 
 def _refuse_output_as_corpus(settings: Settings) -> None:

@@ -41,7 +41,12 @@ def build(
         Store(root).is_claimed()  # Before anything is written there.
         saved, reading = save_texts(paths_or_texts, checked.input.text_field, root / layout.TEXTS)
         paths, values = [str(saved)], values | reading
-    _run_child(Settings.given(values | {"input.paths": paths}), quiet)
+    try:
+        _run_child(Settings.given(values | {"input.paths": paths}), quiet)
+    except NnlmError as error:
+        if isinstance(paths_or_texts, str) and f"{paths_or_texts} does not exist" in str(error):
+            error.add_note("One string names a file or a folder. Give texts in a list.")
+        raise
     if saved:
         for file in saved.parent.children():
             if file != saved and layout.TEXTS_NAME.fullmatch(file.name):

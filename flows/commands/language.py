@@ -11,12 +11,17 @@ commands = typer.Typer()
 
 
 @commands.command()
-def tokenize(output: Published) -> None:
-    """Cut each line of standard input as the run cut its corpus."""
+def tokenize(
+    output: Published,
+    text: Annotated[
+        str | None, typer.Argument(show_default="each line of standard input", help="A text.")
+    ] = None,
+) -> None:
+    """Cut text as the run cut its corpus."""
     import pyarrow.compute as pc
 
     tokenizer = nnlm.load(output).tokenizer
-    for texts in input_batches():
+    for texts in input_batches() if text is None else [[text]]:
         print("\n".join(pc.binary_join(tokenizer.cut(texts), " ").to_pylist()), flush=True)
 
 

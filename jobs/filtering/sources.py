@@ -53,7 +53,10 @@ class FilterSources:
 def filter_sources(settings: Settings) -> FilterSources:
     given, table = settings.input, settings.output_location()
     if not given.paths:
-        raise NnlmError("There is no input. Name a file or folder, or set input.paths.")
+        raise NnlmError(
+            "There is no input. Name the run with the model first, and then the text: "
+            "nnlm filter OUT PATH -o TABLE"
+        )
     if given.dedup == "sentences":
         raise NnlmError('A filter keeps or drops whole rows. Set input.dedup to true or "near".')
     inside = f"{table.resolved()}/"

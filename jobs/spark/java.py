@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import resource
 import shlex
 import shutil
 import subprocess
@@ -11,18 +10,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from jobs.failures import low_limits
 from jobs.spark.home import dotted, spark_home, spark_version
 from nnlm.errors import NnlmError, TransientError
 from nnlm.store.cache import cached_file
 from nnlm.store.names import fingerprint
 
 _WAY_OUT = "Install Java 17 or later (`make setup` does), or set JAVA_HOME to one."
-# Each limit, the unit in which `ulimit` gives it, and the least with which Spark is sure to start.
-_LIMITS = (
-    ("open files", "-n", resource.RLIMIT_NOFILE, 1, 1024),
-    ("virtual memory", "-v", resource.RLIMIT_AS, 1024, 8_000_000),
-    ("processes", "-u", resource.RLIMIT_NPROC, 1, 512),
-)
 # Stack frames, notices, and our own lines in the same log.
 _NOT_A_CAUSE = re.compile(r"$|\s|WARNING|SLF4J|Picked up|\d{4}-\d\d-\d\d")
 
@@ -56,18 +50,7 @@ def explain_failed_start(subject: str, output: str) -> NnlmError:
     """One that ends without a word was probably killed, and may start the next time."""
     said = " ".join([line for line in output.splitlines() if not _NOT_A_CAUSE.match(line)][:3])
     message = f"{subject} did not start." + f" It said: {said[:400]}" * bool(said)
-    return (NnlmError if said or _low_limits() else TransientError)(message + _low_limits())
-
-
-def _low_limits() -> str:
-    advice = ""
-    for name, option, kind, unit, enough in _LIMITS:
-        soft, hard = resource.getrlimit(kind)
-        limit = hard if kind == resource.RLIMIT_NOFILE else soft  # Java raises that one itself.
-        if 0 <= limit < enough * unit:
-            advice += f"\nThe limit on {name} (ulimit {option}) is {limit // unit}. "
-            advice += f"Raise it to {enough} or more."
-    return advice
+    return (NnlmError if said or low_limits() else TransientError)(message + low_limits())
 
 
 def class_archive_options(rehearse: Callable[[str], None]) -> str:
@@ -98,4 +81,4 @@ def _installation() -> str:
     places = [Path(place).resolve() for place in (_find_java(), spark_home())]
     class_path = {k: v for k, v in os.environ.items() if k.endswith(("_CONF_DIR", "_CLASSPATH"))}
     dated = [(str(place), place.stat().st_mtime_ns) for place in places]
-    return fingerprint([dated, class_path, _low_limits()])  # Under those, none can be made.
+    return fingerprint([dated, class_path, low_limits()])  # Under those, none can be made.

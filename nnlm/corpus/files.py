@@ -7,6 +7,7 @@ import re
 import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -45,6 +46,10 @@ _NOT_TEXT = re.compile(
     r"\.(pdf|docx?|xls|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg|url"
     r"|wav|mp[34]|flac|ogg|opus|m4a|avi|mkv|mov|webm)"
 )
+
+
+class MissingPath(NnlmError):
+    """Its caller may know what else the user could have meant."""
 
 
 class SourceFile(NamedTuple):
@@ -199,12 +204,19 @@ def _children(folder: Location) -> Iterator[tuple[Location, _Entry | None]]:
             yield folder / info.base_name, _remote_entry(folder / info.base_name, info)
 
 
+def _similar_name(missing: Location) -> str:
+    beside = glob.glob("*", root_dir=missing.parent.path) if missing.is_local else []
+    near = get_close_matches(missing.name, set(beside) - {missing.name}, n=1, cutoff=0.75)
+    return f" Did you mean {missing.parent / near[0]}?" if near else ""
+
+
 def _matches(pattern: Location) -> list[_Entry]:
     base, parts = pattern, list[str]()
     while base != base.parent and base.key and not _entry(base):
         base, parts = base.parent, [base.name, *parts]
     if not glob.has_magic("".join(parts)):
-        raise NnlmError(f"{pattern} does not exist, or is not a file or a folder.")
+        advice = _similar_name(pattern)
+        raise MissingPath(f"{pattern} does not exist, or is not a file or a folder.{advice}")
     found = list(_expand(base, parts))
     if not found:
         raise NnlmError(f"No file matches {pattern}.")

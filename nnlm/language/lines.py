@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from nnlm.corpus.files import MissingPath, SourceFile
 from nnlm.corpus.serial import Batch, SerialReader
 from nnlm.errors import NnlmError
 from nnlm.language.figures import TOKENS, as_score, as_table, figures_of
@@ -46,7 +47,7 @@ class LineScores:
             if pipe and text_field:  # A pipe has no name to say which kind of table it is.
                 settings["input.format"] = "json" if _JSON_START.match(pipe.peek()) else "csv"
             reader = SerialReader(settings)
-            files = [] if pipe else map(reader.read, reader.files(place))
+            files = [] if pipe else map(reader.read, _files(reader, place))
             batches = reader.read_stream(pipe, place) if pipe else chain.from_iterable(files)
             for source, of_source in groupby(batches, lambda batch: batch.source):
                 if text_field and not (reader.tally.fields or reader.tally.dropped):
@@ -78,6 +79,15 @@ class LineScores:
                 ):
                     row["by_token"] = tokens
                 yield from (row if row["tokens"] else row | {"tokens": 0, "oov": 0} for row in rows)
+
+
+def _files(reader: SerialReader, place: str) -> Iterable[SourceFile]:
+    try:
+        return reader.files(place)
+    except MissingPath as error:
+        raise NnlmError(
+            f"{error}\nFor a text itself: `echo TEXT | nnlm score OUT -`, or `run.score(text)`."
+        ) from None
 
 
 def is_pipe(place: str) -> bool:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from nnlm.errors import NnlmError
 from nnlm.language.scoring import DEFAULT_MIX_WEIGHT, MODELS, MixScorer, Scorer
-from nnlm.queries.tables import Tables
+from nnlm.queries.tables import Tables, if_meant_as_k
 from nnlm.store.layout import ARPA_NAME
 from nnlm.store.location import Location
 from nnlm.store.results import (
@@ -49,6 +49,8 @@ class LanguageQueries(Tables):
         eos: bool = True,
     ) -> dict[str, Any]:
         """The figures of these lines together, taken as the lines of a file would be."""
+        if isinstance(lines, os.PathLike):
+            raise TypeError("`score` takes the text itself. For a file, call `score_file`.")
         lines = lines.splitlines() if isinstance(lines, str) else lines
         chosen = self.language_model(model)
         if not (per_line or per_token) and (score := chosen.quick_score(lines, bos, eos)):
@@ -139,7 +141,10 @@ class LanguageQueries(Tables):
 
     def _scorer(self, model: str) -> Scorer:
         if model not in MODELS:
-            raise NnlmError(f"There is no model {model!r}. Choose one of {', '.join(MODELS)}.")
+            raise NnlmError(
+                f"There is no model {model!r}. Choose one of {', '.join(MODELS)}."
+                + if_meant_as_k(model)
+            )
         if model == "arpa":
             return self._arpa_scorer
         if model != "mix":

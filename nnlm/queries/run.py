@@ -13,7 +13,7 @@ from nnlm.store.layout import LATEST
 from nnlm.store.location import Location
 from nnlm.store.record import Builds, Record
 from nnlm.store.results import Evaluation, PairScore, VectorScore
-from nnlm.store.runs import PublishedRun, open_run
+from nnlm.store.runs import PublishedRun, open_run, output_around
 
 if TYPE_CHECKING:
     from nnlm.text.tokenizer import Tokenizer
@@ -86,7 +86,20 @@ def load(place: File) -> Run:
     is_file = location.name != LATEST and location.info().is_file
     if not is_file and ".arpa" in location.name and not location.exists() and location.is_local:
         raise NnlmError(f"{location} does not exist.")
-    return ArpaFile(location) if is_file else Run(open_run(location))
+    if not is_file:
+        return Run(open_run(location))
+    try:
+        return ArpaFile(location)
+    except NnlmError as error:
+        if "is no ARPA file" not in str(error):
+            raise
+        if output := output_around(location):
+            raise NnlmError(
+                f"{location} is one file of a run. Name the whole output: {output}"
+            ) from None
+        raise NnlmError(
+            f"{error}\nFirst name the folder that `nnlm run PATH -o OUT` has made."
+        ) from None
 
 
 def _paths(files: File | Sequence[File]) -> list[str]:

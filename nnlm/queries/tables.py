@@ -31,9 +31,27 @@ _SPECIAL_TOKEN = re.compile(rf"(?<!\S)({'|'.join(SPECIAL_TOKENS)})(?!\S)")
 _MATRIX_COLUMNS = {"cooccur": ("row", "col", "weight"), "termdoc": ("word", "doc_id", "count")}
 
 
+def one_text(text: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(
+            f"Give one string, not {type(text).__name__}. For several, call it for each."
+        )
+    return text
+
+
+def if_meant_as_k(name: object) -> str:
+    """Advice for a number that stands where a model's or the vectors' name does."""
+    return f" To say how many words, write k={name}." if isinstance(name, int) else ""
+
+
 class Tables:
     def __init__(self, published: PublishedRun) -> None:
+        if not isinstance(published, PublishedRun):
+            raise TypeError("Open a run with nnlm.load(OUT).")
         self.published, self.stages = published, published.stages
+
+    def __repr__(self) -> str:
+        return f"nnlm.load({str(self.published.folder)!r})"
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -58,11 +76,11 @@ class Tables:
 
     def tokenize(self, text: str) -> list[str]:
         """The text's tokens, cut as this run cut its corpus."""
-        return self.tokenizer.cut([text])[0].as_py()
+        return self.tokenizer.cut([one_text(text)])[0].as_py()
 
     def query_tokens(self, text: str) -> list[str]:
         """The same, but words of the vocabulary stay as given: alone, some are cut otherwise."""
-        pieces = text.split()
+        pieces = one_text(text).split()
         may_join = self.stages.need(Tokenized).result.learned_words
         for tokens in [[TOKEN_SPACE.join(pieces)], *[pieces] * (not may_join)]:
             if all(token in self.vocabulary for token in tokens):

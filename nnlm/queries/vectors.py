@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
-from nnlm.queries.tables import Tables
+from nnlm.queries.tables import Tables, if_meant_as_k, one_text
 from nnlm.store.results import VectorScore
 from nnlm.store.tables import as_numpy
 from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
@@ -59,6 +59,8 @@ class VectorQueries(Tables):
         self, word: str | ArrayLike, vectors: str | None = None, k: int = 10
     ) -> list[tuple[str, float]]:
         """The `k` words nearest to a word, a phrase or a vector, with their cosines."""
+        if isinstance(word, list | tuple) and all(isinstance(each, str) for each in word):
+            raise NnlmError("Give one word, or several as one string with spaces between them.")
         space = self._space(vectors)
         if isinstance(word, str):
             return self._best(space, space.units @ self._unit(word, vectors), k, [word])
@@ -104,7 +106,7 @@ class VectorQueries(Tables):
         self, text: str, vectors: str | None = None, method: str = "blend"
     ) -> np.ndarray:
         """The same for one text, in which something must be known."""
-        (vector,) = self.sentence_vectors([text], vectors, method)
+        (vector,) = self.sentence_vectors([one_text(text)], vectors, method)
         if not vector.any():
             raise NnlmError(f"No word of {text[:50]!r} is in the vocabulary, so it has no vector.")
         return vector
@@ -147,7 +149,9 @@ class VectorQueries(Tables):
             if vectors is None:
                 raise NnlmError("This run has no vectors. Run it again with `--only svd`.")
         if vectors not in STAGE_OF_VECTORS:
-            raise NnlmError(f"There are no vectors {vectors!r}. Choose nnlm or svd.")
+            is_word = isinstance(vectors, str) and vectors in self.vocabulary
+            advice = " For one word's, call `vector`." if is_word else if_meant_as_k(vectors)
+            raise NnlmError(f"There are no vectors {vectors!r}. Choose nnlm or svd.{advice}")
         return vectors
 
     def _space(self, vectors: str | None) -> Space:

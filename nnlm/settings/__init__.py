@@ -121,13 +121,19 @@ def _read_file(file: Location) -> dict[str, Any]:
     try:
         return _anchored(_flattened(tomllib.loads(read_text(file))), file.parent)
     except tomllib.TOMLDecodeError as error:
-        raise NnlmError(f"{file} is not valid TOML: {error}") from None
+        raise NnlmError(
+            f"{file} is not valid TOML: {error}. Write lines such as ngram.order = 5, and put "
+            'text in quotes: output = "out".'
+        ) from None
 
 
 def _parse_override(override: str) -> tuple[str, Any]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals:
         raise NnlmError(f"--set takes key=value, such as ngram.order=5, but got {override!r}.")
+    second = re.search(r"[,; ]([\w.]+)=", text)
+    if second and second[1] in Settings.fields_by_key() and not key.startswith(SPARK_CONF):
+        raise NnlmError(f"{override!r} holds several settings. Give each its own --set.")
     if key in _place_keys() and not re.match(r"""["']|\[\s*["'\]]""", text):
         return key, text  # A file may be named 2024 or [1].
     with suppress(tomllib.TOMLDecodeError):

@@ -1,6 +1,6 @@
 """What every section of the settings shares. Each section lives beside the code that it steers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Self, get_args
 
@@ -35,9 +35,12 @@ class Section(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            known = list(cls.fields_by_key(prefix))
-            faults = (_explain(fault, prefix, known) for fault in error.errors())
-            raise NnlmError("\n".join(dict.fromkeys(faults))) from None
+            fields = cls.fields_by_key(prefix)
+            faults = [_explain(fault, prefix, fields) for fault in error.errors()]
+            lines = [fault for _, fault in faults]
+            for key in (key for key, _ in faults if key in fields):
+                lines.append(f"{key}: {' '.join(str(fields[key].description).split())}")
+            raise NnlmError("\n".join(dict.fromkeys(lines))) from None
 
     @classmethod
     def fields_by_key(cls, prefix: str = "") -> dict[str, FieldInfo]:
@@ -57,19 +60,29 @@ def holds_places(annotation: Any) -> bool:
     return annotation is PLACE_MARKER or any(map(holds_places, get_args(annotation)))
 
 
-def _explain(fault: Mapping[str, Any], prefix: str, known: list[str]) -> str:
-    key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
+def _explain(fault: Mapping[str, Any], prefix: str, known: Collection[str]) -> tuple[str, str]:
+    """The key, and what is wrong with it."""
+    key, given = (
+        ".".join(str(part) for part in (prefix, *fault["loc"]) if part != ""),
+        fault["input"],
+    )
+    if fault["type"] == "extra_forbidden":
+        key += f".{next(iter(given))}" if isinstance(given, dict) and given else ""
+        return key, _unknown(key, known)
+    # Pydantic goes on to name a list's item, or the member of a union that it tried.
+    key = next((each for each in known if key.startswith(f"{each}.")), key)
     if fault["type"] == "value_error":
-        return f"Setting {key}: {fault['ctx']['error']}."
-    if fault["type"] == "list_type":
-        return (
-            f"Setting {key}: input should be a list, but is {fault['input']!r}. "
-            f"On the command line, put it in quotes: --set '{key}=[…, …]'."
-        )
-    if fault["type"] != "extra_forbidden":
-        return f"Setting {key}: {fault['msg'].lower()}, but is {fault['input']!r}."
-    if isinstance(fault["input"], dict) and fault["input"]:
-        key = f"{key}.{next(iter(fault['input']))}"
+        return key, f"Setting {key}: {fault['ctx']['error']}."
+    advice = {
+        "list_type": f" On the command line, put it in quotes: --set '{key}=[…, …]'.",
+        "bool_type": " Write true or false.",
+    }.get(fault["type"], "")
+    wanted = fault["msg"].lower().replace("a valid list", "a list")
+    return key, f"Setting {key}: {wanted}, but is {given!r}.{advice}"
+
+
+def _unknown(key: str, known: Collection[str]) -> str:
     misplaced = [other for other in known if other.rpartition(".")[2] == key.rpartition(".")[2]]
-    nearest = get_close_matches(key, misplaced or known, n=1, cutoff=0)[0]
-    return f"Unknown setting {key}. Did you mean {nearest}?"
+    nearest = get_close_matches(key, misplaced or known, n=1, cutoff=0 if misplaced else 0.6)
+    advice = f"Did you mean {nearest[0]}?" if nearest else "`nnlm settings` lists them all."
+    return f"Unknown setting {key}. {advice}"

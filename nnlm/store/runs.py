@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import pyarrow.fs as pafs
@@ -195,5 +196,23 @@ def open_run(place: str | os.PathLike[str] | Location) -> PublishedRun:
     if not run and location.name == layout.LATEST:
         run = latest_run(location.parent)
     if run is None:
-        raise NnlmError(f"{location} holds no finished run. Make one with `nnlm run PATH -o OUT`.")
+        raise NnlmError(_why_no_run(location))
     return run
+
+
+def output_around(place: Location) -> Location | None:
+    """The local output that this file or folder is a part of."""
+    folders = map(Location.parse, Path(place.key).parents if place.is_local else ())
+    return next((each for each in folders if (each / layout.MARKER_NAME).exists()), None)
+
+
+def _why_no_run(place: Location) -> str:
+    if (place / layout.MARKER_NAME).exists():
+        return (
+            f"{place} holds no finished run: the first is still running, or has failed. "
+            f"See {place / layout.LOGS}. The same command goes on from where it stopped."
+        )
+    cause = "does not exist" if place.is_local and not place.exists() else "holds no finished run"
+    if output := output_around(place):
+        return f"{place} {cause}. Name the whole output: {output}"
+    return f"{place} {cause}. First name the folder that `nnlm run PATH -o OUT` has made."

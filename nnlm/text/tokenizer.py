@@ -37,6 +37,7 @@ type Texts = pa.Array | pa.ChunkedArray | Sequence[str]
 # The kernels' arrays for this much text stay in the processor's cache.
 BATCH_BYTES = 1 << 17
 _NO_TRIE, _NO_HMM = np.zeros(0, SLOT), np.zeros((0, 0))
+_MARKS = [SPECIAL_TOKENS[BOS], SPECIAL_TOKENS[EOS]]
 _JIEBA_CAN_MATCH = re.compile(f"[{SEGMENTED_CHARS}]+").fullmatch
 
 
@@ -50,6 +51,11 @@ class Tokenizer:
             if settings.get("learn_words"):
                 raise NnlmError("Words are learned by a run. Use its `tokenizer`.")
             rules = TextRules.from_settings(TextSettings.checked(settings, prefix="text"))
+        elif not isinstance(rules, TextRules):
+            raise TypeError(
+                'Give settings by name, such as user_dict="dict.txt". For the tokenizer of a run, '
+                "use nnlm.load(OUT).tokenizer."
+            )
         self.rules = rules
         self._kinds = character_kinds()
         self._pretokenized = rules.tokenizer == "whitespace"
@@ -105,9 +111,12 @@ class Tokenizer:
             encoded = pa.DictionaryArray.from_arrays(indices, lowered.dictionary)
         tokens = replace(tokens, values=encoded)
         stays = self._stays(encoded.dictionary)
+        removed = 0
         if not stays.all():
-            tokens = tokens.keep(stays[encoded.indices.to_numpy()])
-        removed = len(encoded) - len(tokens.values)
+            indices = encoded.indices.to_numpy()
+            tokens = tokens.keep(stays[indices])
+            is_mark = pc.is_in(encoded.dictionary, pa.array(_MARKS)).to_numpy(zero_copy_only=False)
+            removed = int((~stays & ~is_mark)[indices].sum())
         return self._finished(tokens), removed
 
     def entries_without_effect(self) -> list[str]:
@@ -179,7 +188,7 @@ class Tokenizer:
             word.replace(" ", TOKEN_SPACE) for word in self._spelled(list(self.rules.stopwords))
         ]
         if self._pretokenized:
-            words += [SPECIAL_TOKENS[BOS], SPECIAL_TOKENS[EOS]]
+            words += _MARKS
         removed = pa.array(words, pa.large_string())
         return pc.utf8_lower(removed) if self.rules.lowercase else removed
 
