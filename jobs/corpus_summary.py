@@ -34,7 +34,7 @@ def describe_corpus(stages: Builds) -> Iterator[str]:
     if unused := read.entries_without_effect:
         yield f"Dictionary entries without effect ({len(unused)}): {', '.join(unused[:20])}"
     if read.stopwords_removed:
-        has_model = stages.find(NgramModel) or stages.find(NeuralModel)
+        has_model = NgramModel.stage in stages or NeuralModel.stage in stages
         effect = ", so the language models are of the filtered text" if has_model else ""
         yield f"Removed {read.stopwords_removed:,} stop words{effect}."
     if built := stages.find(Vocab):
