@@ -85,7 +85,7 @@ def typos(output: Path, corpus: Path, work: Path, files: list[Path]) -> None:
     scorers = {
         "KenLM, character 5-gram": _peer(_lmplz(run, corpus, characters, 5, work), characters),
         "KenLM, word 3-gram": _peer(_lmplz(run, corpus, run.tokenizer, 3, work), run.tokenizer),
-        "our ARPA file in KenLM": _peer(output / "latest/arpa/model.arpa", run.tokenizer),
+        "our ARPA file in KenLM": _peer(_exported(run), run.tokenizer),
     }
     for model in ("ngram", "nnlm", "mix"):
         scorers[model] = lambda texts, model=model: run.score_each(texts, model)[0].to_numpy()
@@ -96,7 +96,9 @@ def typos(output: Path, corpus: Path, work: Path, files: list[Path]) -> None:
         print(f"| {name} |", *(f"{e:.2%} |" for e in [*errors, np.mean(errors)]), flush=True)
 
 
-def _lmplz(run: nnlm.Run, corpus: Path, tokenizer: nnlm.Tokenizer, order: int, work: Path) -> Path:
+def _lmplz(
+    run: nnlm.Run, corpus: Path, tokenizer: nnlm.Tokenizer, order: int, work: Path
+) -> "kenlm.Model":
     """From the run's training text, with every token kept."""
     model = work / f"{tokenizer.rules.tokenizer}-{order}.binary"
     if not model.exists():
@@ -106,7 +108,7 @@ def _lmplz(run: nnlm.Run, corpus: Path, tokenizer: nnlm.Tokenizer, order: int, w
             text.flush()
             estimate = f"lmplz -o {order} -S 5G -T {work} --discount_fallback < {text.name}"
             measure(f"{estimate} | build_binary /dev/stdin {model}")
-    return model
+    return _kenlm(model)
 
 
 def _cut(tokenizer: nnlm.Tokenizer, texts: list[str]) -> Iterator[tuple[np.ndarray, list[str]]]:
@@ -122,8 +124,13 @@ def _kenlm(file: Path) -> "kenlm.Model":
     return kenlm.Model(str(file), config)
 
 
-def _peer(file: Path, tokenizer: nnlm.Tokenizer) -> Score:
-    model = _kenlm(file)
+def _exported(run: nnlm.Run) -> "kenlm.Model":
+    with tempfile.TemporaryDirectory() as folder:
+        run.export(file := Path(folder, "model.arpa"))
+        return _kenlm(file)
+
+
+def _peer(model: "kenlm.Model", tokenizer: nnlm.Tokenizer) -> Score:
     return lambda texts: np.concatenate(
         [np.add.reduceat([*map(model.score, each)], at) for at, each in _cut(tokenizer, texts)]
     )
@@ -157,7 +164,8 @@ def speed(output: Path, text: Path) -> None:
     """The n-gram model from raw text, beside rjieba and KenLM with the same ARPA file."""
     import rjieba
 
-    run, peer = nnlm.load(output), _kenlm(output / "latest/arpa/model.arpa")
+    run = nnlm.load(output)
+    peer = _exported(run)
     lines = text.read_text("utf-8").splitlines()
     short = [each for each in re.findall(r"[^。\n]+。", "\n".join(lines)) if 10 <= len(each) <= 20]
 

@@ -39,7 +39,9 @@ Overrides = Annotated[
 Only = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="NAME,NAME", help="Build just these, such as arpa or svd, and what they need."
+        metavar="NAME,NAME",
+        help="Build just these, such as arpa or svd, and what they need. With `default` among "
+        "them, they are added to the usual outputs.",
     ),
 ]
 

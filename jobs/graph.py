@@ -4,7 +4,7 @@ A stage's parameters are its inputs, and one that may be None is read only if th
 code is imported when it is called, so that planning a run loads neither numba nor PyTorch.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import get_close_matches
 from typing import Any, cast
 
@@ -14,6 +14,8 @@ from jobs.stage import Cached, Stage, Work
 from jobs.warm_start import WarmStart, find_warm_start
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
+from nnlm.settings.models import DECODER_KEYS, NO_ZERO_IN_ARPA
+from nnlm.store.layout import ARPA_NAME
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Arpa,
@@ -41,7 +43,6 @@ _READING = ("input.format", "input.encoding", "input.text_field", "input.documen
 _LAYOUT = ("input.columns", "input.markup", "input.unwrap", "text.links", "text.speech")
 _DROPPING = ("input.dedup", "input.error_budget", "input.allow_truncated")
 CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
-_NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
 _ALIASES = {"export": ("export_svd", "export_nnlm")}
 STAGES: dict[str, Stage] = {}
 
@@ -143,7 +144,7 @@ def _own_model(settings: Settings) -> list[type[Result]]:
 
 
 def _why_no_arpa(settings: Settings) -> str | None:
-    return _NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None
+    return NO_ZERO_IN_ARPA if settings.ngram.smoothing == "mle" else None
 
 
 @stage(
@@ -186,7 +187,14 @@ def _exported_model(settings: Settings) -> list[type[Result]]:
     return [Mixed] if is_changed else [NgramModel, Vocab]
 
 
-@stage(version=3, settings=("arpa.max_mb",), picks=_exported_model, refusal=_why_no_arpa)
+@stage(
+    version=3,
+    settings=("arpa.max_mb",),
+    picks=_exported_model,
+    on_request=True,
+    copies=(ARPA_NAME,),
+    refusal=_why_no_arpa,
+)
 def arpa(
     work: Work,
     model: Built[NgramModel] | None,
@@ -249,11 +257,25 @@ def svd(
 
 
 @stage(comes_with=(Svd,), uses_spark=False, published_as="export")
-def export_svd(work: Work, vectors: Built[Svd], vocab: Built[Vocab]) -> None:
-    """Write the SVD vectors as svd.txt, .bin and .parquet."""
+def svd_bin(work: Work, vectors: Built[Svd], vocab: Built[Vocab]) -> None:
+    """Write the SVD vectors as svd.bin."""
     from jobs.stages.export import build
 
-    build(work, "svd", vectors, vocab)
+    build(work, ["svd.bin"], vectors, vocab)
+
+
+@stage(
+    version=2,
+    on_request=True,
+    copies=("svd.txt", "svd.parquet"),
+    uses_spark=False,
+    published_as="export",
+)
+def export_svd(work: Work, vectors: Built[Svd], vocab: Built[Vocab]) -> None:
+    """Write the SVD vectors as svd.txt and svd.parquet too."""
+    from jobs.stages.export import build
+
+    build(work, export_svd.copies, vectors, vocab)
 
 
 @stage(settings=("model.preset", "model.context"))
@@ -281,11 +303,25 @@ def train(
 
 
 @stage(comes_with=(NeuralModel,), uses_spark=False, published_as="export")
-def export_nnlm(work: Work, vectors: Built[NeuralModel], vocab: Built[Vocab]) -> None:
-    """Write the neural model's vectors as nnlm.txt, .bin and .parquet."""
+def nnlm_bin(work: Work, vectors: Built[NeuralModel], vocab: Built[Vocab]) -> None:
+    """Write the neural model's vectors as nnlm.bin."""
     from jobs.stages.export import build
 
-    build(work, "nnlm", vectors, vocab)
+    build(work, ["nnlm.bin"], vectors, vocab)
+
+
+@stage(
+    version=2,
+    on_request=True,
+    copies=("nnlm.txt", "nnlm.parquet"),
+    uses_spark=False,
+    published_as="export",
+)
+def export_nnlm(work: Work, vectors: Built[NeuralModel], vocab: Built[Vocab]) -> None:
+    """Write the neural model's vectors as nnlm.txt and nnlm.parquet too."""
+    from jobs.stages.export import build
+
+    build(work, export_nnlm.copies, vectors, vocab)
 
 
 @stage(
@@ -322,10 +358,12 @@ def report(work: Work, measured: Built[Evaluation], stages: Builds) -> None:
 
 def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
     """The stages that these settings ask for and those in `holding`, with all that they need."""
-    names = [name for output in settings.outputs for name in _ALIASES.get(output, (output,))]
+    aliases = _ALIASES | {"default": _by_default(settings)}
+    outputs = settings.outputs or ["default"]
+    names = [name for output in outputs for name in aliases.get(output, (output,))]
     for name in names:
         if name not in STAGES:
-            near = " or ".join(get_close_matches(name, STAGES, n=2, cutoff=0.7))
+            near = " or ".join(get_close_matches(name, [*STAGES, *aliases], n=2, cutoff=0.7))
             raise NnlmError(
                 f"There is no output {name!r}.{f' Did you mean {near}?' * bool(near)}\n"
                 "`svd` gives word vectors, `arpa` an n-gram model and `train` the neural model. "
@@ -333,10 +371,6 @@ def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
             )
         if reason := STAGES[name].refusal(settings):
             raise NnlmError(f"{reason}.")
-    names = names or [Arpa.stage] * settings.only_mixes
-    names = names or [
-        name for name, each in STAGES.items() if not (each.on_request or each.refusal(settings))
-    ]
     wanted, added = set[str](), {*names, *holding, *[Evaluation.stage] * settings.gate.is_on}
     while added - wanted:
         wanted |= added
@@ -344,3 +378,21 @@ def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
             name for name, each in STAGES.items() if each.comes_along(wanted)
         }
     return [each for name, each in STAGES.items() if name in wanted]
+
+
+def _by_default(settings: Settings) -> tuple[str, ...]:
+    if settings.only_mixes:
+        return (Arpa.stage,)
+    names = [name for name, each in STAGES.items() if not each.on_request]
+    names += [Arpa.stage] * any(map(settings.by_key().get, DECODER_KEYS))
+    return tuple(name for name in names if not STAGES[name].refusal(settings))
+
+
+def unwritten_copies(settings: Settings, built: Collection[str]) -> list[Stage]:
+    """The stages whose files a run of these lacks, though `nnlm export` can write them."""
+    return [
+        each
+        for name, each in STAGES.items()
+        if each.copies and name not in built and not each.refusal(settings)
+        if all(need in built for need in each.needed(settings))
+    ]

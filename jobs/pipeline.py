@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from jobs.filter_job import FilterJob, FilterOutcome
-from jobs.graph import STAGES, plan
+from jobs.graph import STAGES, plan, unwritten_copies
 from jobs.job import Job, Watcher
 from jobs.publishing import publish_run
 from jobs.reuse import Reuse
@@ -37,6 +37,8 @@ class Outcome:
     log: Location
     is_latest: bool
     """False if this very result was rolled back."""
+    on_request: list[str]
+    """The files that `nnlm export` can write, and the run does not hold."""
 
 
 def job_for(settings: Settings, watcher: Watcher) -> Job[Outcome | FilterOutcome]:
@@ -89,7 +91,8 @@ class Pipeline(Job[Outcome]):
             run, is_latest = publish_run(folder, self.settings, records, self._previous, faults)
         finally:  # A run that the gate refuses takes as much space.
             self._clean_after(folder)
-        return Outcome(run, self.built, self._left_out(), self.log, is_latest)
+        files = [file for each in unwritten_copies(self.settings, records) for file in each.copies]
+        return Outcome(run, self.built, self._left_out(), self.log, is_latest, files)
 
     def _clean_after(self, run_folder: Location) -> None:
         if self.settings.keep_runs and (run_folder / layout.RUN_NAME).exists():

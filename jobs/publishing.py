@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from jobs.graph import STAGES
+from jobs.graph import STAGES, unwritten_copies
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 from nnlm.store.layout import HOLD_NAME
@@ -10,6 +10,14 @@ from nnlm.store.location import Location
 from nnlm.store.names import fingerprint
 from nnlm.store.record import Record
 from nnlm.store.runs import Hold, PublishedRun, list_runs, set_latest, write_run
+
+NOTE = """\
+{file} is a large copy of what this run holds, so it is written on request.
+
+From this run, with no Spark:  nnlm export OUT {file}
+From Python:                   nnlm.load("OUT").export("{file}")
+Here, in every run:            nnlm run ... --only default,{stage}
+"""
 
 
 def publish_run(
@@ -35,11 +43,19 @@ def publish_run(
         Hold("refused", faults, verdict).write(folder)
     _require_whole(records)
     public = {name: public for name in records if (public := STAGES[name].public_name)}
-    run = write_run(folder, settings.by_key(), records, public)
+    run = write_run(folder, settings.by_key(), records, public, _notes(settings, records))
     if faults:
         raise _refusal(run, faults)
     set_latest(run)
     return run, True
+
+
+def _notes(settings: Settings, records: Mapping[str, Record]) -> dict[str, str]:
+    return {
+        f"{stage.public_name}/{file}": NOTE.format(file=file, stage=stage.name)
+        for stage in unwritten_copies(settings, records)
+        for file in stage.copies
+    }
 
 
 def _require_whole(records: Mapping[str, Record]) -> None:

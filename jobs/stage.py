@@ -65,6 +65,8 @@ class Stage:
     """It is built, unasked, in a run that holds all of these. Of `A | B`, either will do."""
     on_request: bool = False
     """Built only if it is named among the outputs."""
+    copies: tuple[str, ...] = ()
+    """Those of its files that `nnlm export` writes too. A run without them says how to get them."""
     refusal: Callable[[Settings], str | None] = lambda settings: None
     """Says why these settings rule the stage out, if they do."""
     published_as: str | None = None

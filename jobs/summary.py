@@ -97,6 +97,9 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
             size = _size(record.size)
             yield f"  {public + '/':<12}{size:>9}  {took:<18}{STAGES[name].summary}"
     yield from (f"Not in this run: {name} ({reason})." for name, reason in outcome.left_out.items())
+    if outcome.on_request:
+        place = root if outcome.is_latest else run.folder
+        yield f"On request, with `nnlm export {place} FILE`: {', '.join(outcome.on_request)}."
     yield f"Log: {outcome.log}"
 
 

@@ -76,9 +76,10 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
     assert sum(chance for _, chance in run.predict("", "mix", k=None)) == pytest.approx(1, abs=1e-4)
     assert set(run.stages.need(Evaluation).result.perplexity["test"]) == {"ngram", "nnlm", "mix"}
     word = run.vocabulary.tokens[5].as_py()
-    for suffix in ("txt", "bin"):
-        file = tmp_path / f"out/latest/export/nnlm.{suffix}"
-        vectors = gensim.models.KeyedVectors.load_word2vec_format(file, binary=suffix == "bin")
+    call(installed, "export", "out", "nnlm.txt", cwd=tmp_path)
+    for file in (tmp_path / "nnlm.txt", tmp_path / "out/latest/export/nnlm.bin"):
+        binary = file.suffix == ".bin"
+        vectors = gensim.models.KeyedVectors.load_word2vec_format(file, binary=binary)
         assert vectors[word] == pytest.approx(run.vector(word, "nnlm"), abs=1e-4)
     assert (tmp_path / "out/latest/report/index.html").is_file()
     assert len(call(installed, "similar", "out", word, cwd=tmp_path).stdout.splitlines()) == 10

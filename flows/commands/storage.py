@@ -1,13 +1,28 @@
-"""The command that checks what an output has stored."""
+"""The commands that check what an output has stored, and write it in other formats."""
 
 from typing import Annotated
 
 import typer
 
-from flows.commands.common import Published
+from flows.commands.common import Published, Vectors
 from nnlm.errors import NnlmError
 
 commands = typer.Typer()
+
+
+@commands.command()
+def export(
+    output: Published,
+    file: Annotated[
+        str, typer.Argument(help="What to write, such as model.arpa, svd.txt or nnlm.parquet.")
+    ],
+    vectors: Vectors = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Write the n-gram model as .arpa, or word vectors as .txt, .bin or .parquet."""
+    from nnlm.queries.run import load
+
+    print(f"Wrote {load(output).export(file, vectors, overwrite=overwrite)} to {file}.")
 
 
 @commands.command()

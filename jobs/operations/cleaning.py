@@ -9,6 +9,7 @@ from datetime import datetime
 
 import pyarrow.fs as pafs
 
+from jobs.graph import STAGES
 from nnlm.errors import NnlmError
 from nnlm.store import layout
 from nnlm.store.checksums import read_if_whole
@@ -19,6 +20,7 @@ from nnlm.store.store import Store
 
 # An object store has no lock, so anything this recent may be a running run's.
 RECENT_SECONDS = 24 * 3600
+NOTES = {file + layout.NOTE_SUFFIX for stage in STAGES.values() for file in stage.copies}
 
 Files = dict[Location, int]
 """Files and whole folders with their sizes, in the order in which they can go."""
@@ -92,6 +94,7 @@ def _run_files(folder: Location) -> Files:
             own.append(child)
         elif child.is_local and os.path.isdir(child.path) and not os.path.islink(child.path):
             own += filter(_links_to_a_build, child.children())
+            own += [each for each in child.children() if each.name in NOTES]
     return dict.fromkeys(own, 0)
 
 

@@ -73,5 +73,5 @@ class _Pairs:
         first, end = self.row_starts[task : task + 2]
         rows, columns, sums = merge_rows(blocks, first, end, self.row_starts[-1])
         cells = {"row": rows, "col": columns, "weight": sums / self.weights[0]}
-        write_numbers(cells, self.folder / part_name(task))
+        write_numbers(cells, self.folder / part_name(task), repeating=["weight"])
         return len(rows)

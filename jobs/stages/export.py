@@ -1,5 +1,6 @@
-"""One kind of word vectors in each of the exported formats."""
+"""One kind of word vectors in some of the exported formats."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from jobs.stage import Work
@@ -10,12 +11,14 @@ from nnlm.vectors.arrays import read_vectors
 from nnlm.vectors.formats import WRITERS
 
 
-def build(work: Work, kind: str, model: Built[Svd | NeuralModel], vocab: Built[Vocab]) -> None:
+def build(
+    work: Work, files: Sequence[str], model: Built[Svd | NeuralModel], vocab: Built[Vocab]
+) -> None:
     vectors, tokens = read_vectors(model), Vocabulary.read(vocab.folder).tokens
-    with ThreadPoolExecutor(len(WRITERS)) as pool:
+    with ThreadPoolExecutor(len(files)) as pool:
         writes = [
-            pool.submit(write, tokens, vectors, work.folder / f"{kind}.{suffix}")
-            for suffix, write in WRITERS.items()
+            pool.submit(WRITERS[file.rpartition(".")[2]], tokens, vectors, work.folder / file)
+            for file in files
         ]
         for done, write in enumerate(writes, 1):
             write.result()

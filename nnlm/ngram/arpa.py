@@ -12,7 +12,9 @@ import pyarrow as pa
 from nnlm.arrays.compiled import copy_16_bytes, inline, kernel
 from nnlm.arrays.strings import string_buffers
 from nnlm.ids.special import UNK
-from nnlm.ngram.model_tables import ModelPart, ModelRows
+from nnlm.ngram.model_tables import ModelPart, ModelRows, model_parts
+from nnlm.store.record import Built
+from nnlm.store.results import NgramModel
 
 NUMBER_BYTES = 9
 FOOTER = b"\n\\end\\\n"
@@ -79,6 +81,18 @@ class ArpaWriter:
             numbers = np.stack(chunk[1:])
             numbers[0] -= self._log_unknown * (chunk.words[-1] == UNK)
             yield text[: _format(np.stack(chunk.words), numbers, self._spellings, text)]
+
+
+def model_text(model: Built[NgramModel], writer: ArpaWriter) -> Iterator[bytes | np.ndarray]:
+    """The whole file in order, for one process to write."""
+    parts, highest = model_parts(model), model.result.order
+    yield header(model.result.rows)
+    for order in range(1, len(model.result.rows) + 1):
+        yield heading(order)
+        for part in parts:
+            if part.order == order:
+                yield from writer.lines(ModelRows.read(model.folder, part, highest))
+    yield FOOTER
 
 
 @kernel

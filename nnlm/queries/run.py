@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from nnlm.errors import NnlmError
 from nnlm.queries.counts import CountQueries
+from nnlm.queries.exporting import ExportQueries
 from nnlm.queries.language import LanguageQueries
-from nnlm.queries.vectors import VectorQueries
 from nnlm.store.layout import LATEST
 from nnlm.store.location import Location
 from nnlm.store.record import Builds, Record
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 File = str | os.PathLike[str]
 
 
-class Run(CountQueries, LanguageQueries, VectorQueries):
+class Run(CountQueries, LanguageQueries, ExportQueries):
     """Every query on one published run."""
 
     def evaluate(

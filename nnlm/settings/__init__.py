@@ -34,7 +34,8 @@ class Settings(Section):
     output: Place | None = None
     """The folder or object-store URI that holds the results."""
     outputs: Names = []
-    """Build only these, and what they need. By default everything is built."""
+    """Build only these, and what they need. `default` stands for all but the files that are
+    written on request, and `export` for the vectors in every format."""
     keep_runs: int | None = Field(default=None, ge=1)
     """After each new run, do as `nnlm clean --keep` does. By default nothing is ever deleted."""
     input: InputSettings = InputSettings()

@@ -56,6 +56,11 @@ class NgramSettings(Section):
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
 
 
+NO_ZERO_IN_ARPA = "ARPA cannot express the zero probabilities of ngram.smoothing = 'mle'"
+# With any of these, the ARPA file is a model of its own, and no copy of `ngram_lm`.
+DECODER_KEYS = ("arpa.mix", "arpa.weights", "arpa.max_mb", "text.lexicon")
+
+
 class ArpaSettings(Section):
     mix: Places = Field(default=[], max_length=100)
     """Other outputs or ARPA files, also compressed, to interpolate with this corpus's model over

@@ -23,3 +23,5 @@ FILTERED_MARK, KEPT = b"nnlm.filtered", "kept"
 # The texts that a program last gave to `nnlm.build`.
 TEXTS, TEXTS_NAME = "texts", re.compile(r"[0-9a-f]{16}\.parquet")
 ARPA_NAME = "model.arpa"
+# In a run: added to the name of a file that is written on request, for the note in its place.
+NOTE_SUFFIX = ".README"

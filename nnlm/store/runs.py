@@ -96,10 +96,16 @@ def write_run(
     settings: dict[str, Any],
     records: Mapping[str, Record],
     public_names: Mapping[str, str],
+    notes: Mapping[str, str],
 ) -> PublishedRun:
-    """Describe a run in its folder. On a local disk, link each public stage there by its name."""
-    links = dict(public_names) if folder.is_local else {}
-    sharers = Counter(links.values())
+    """Describe a run in its folder. On a local disk, link each public stage there by its name.
+
+    `notes` are texts to put there in place of files, by those files' paths.
+    """
+    links, notes = (public_names, notes) if folder.is_local else ({}, {})
+    sharers = Counter([*links.values(), *map(os.path.dirname, notes)])
+    for path, text in notes.items():
+        (folder / (path + layout.NOTE_SUFFIX)).write_bytes(text.encode())
     for stage, name in links.items():
         if sharers[name] == 1:
             _link(folder / name, records[stage].folder)

@@ -77,8 +77,13 @@ def table_from_blocks(blocks: Iterable[bytes]) -> pa.Table:
     return pa.concat_tables(pa.ipc.open_stream(block).read_all() for block in blocks)
 
 
-def write_numbers(columns: Mapping[str, np.ndarray | pa.Array], file: Location) -> None:
-    """Write a large table of numbers quickly. Only columns given as Arrow arrays may hold nulls."""
+def write_numbers(
+    columns: Mapping[str, np.ndarray | pa.Array], file: Location, repeating: Sequence[str] = ()
+) -> None:
+    """Write a large table of numbers quickly. Only columns given as Arrow arrays may hold nulls.
+
+    `repeating` names the columns of floats that take few values, and so shrink many times.
+    """
     fields = [
         pa.field(name, values.type)
         if isinstance(values, pa.Array)
@@ -94,9 +99,9 @@ def write_numbers(columns: Mapping[str, np.ndarray | pa.Array], file: Location) 
         table,
         file,
         row_group_size=max(len(table), 1),
-        use_dictionary=False,
+        use_dictionary=list(repeating),
         column_encoding=packed,
-        compression="none",
+        compression={name: "zstd" if name in repeating else "none" for name in columns},
         write_statistics=False,
         write_batch_size=1 << 14,
     )

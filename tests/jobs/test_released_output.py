@@ -46,6 +46,10 @@ def test_it_opens_whole(answers):
     assert_answers(run, answers)
     for kind in results.Result.__subclasses__():
         run.stages.find(kind)  # Fails on a newer field that has no default.
+    for name in ("arpa/model.arpa", "export/svd.txt"):
+        run.export(name)
+    assert Path("export/svd.txt").read_bytes() == Path("out/latest/export/svd.txt").read_bytes()
+    assert Path("arpa/model.arpa").read_bytes() == Path("out/latest/arpa/model.arpa").read_bytes()
     assert "only sizes were compared" in run_nnlm("verify", "out")
     assert run.published.id in run_nnlm("runs", "out")
 

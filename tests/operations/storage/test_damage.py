@@ -49,7 +49,8 @@ def whole(build, tmp_path_factory):
 
 def test_verify_names_the_file_of_each_flipped_bit(whole):
     files = [Path(top, name) for top, _, names in os.walk(whole) for name in names]
-    files = sorted(f for f in files if f.suffix not in (".log", ".lock") and not f.is_symlink())
+    unchecked = (".log", ".lock", ".README")
+    files = sorted(f for f in files if f.suffix not in unchecked and not f.is_symlink())
     files = [file for file in files if file.stat().st_size]
     draw = random.Random(0)
     assert len(files) <= 120
