@@ -21,7 +21,7 @@ from tests.operations.processes import run_nnlm
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In a block or in a table's cell, and not fed from a pipe or a file.
-QUERY = re.compile(r"(?:^|\| `)nnlm ((?!filter)\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
+QUERY = re.compile(r"(?:^|\| `)nnlm ((?!filter|explore)\w+ out [^#<`\n]*)(?=[#`\n])", re.MULTILINE)
 
 
 def blocks(language):

@@ -40,12 +40,11 @@ def is_word(tokens: pa.Array) -> np.ndarray:
 def best_collocates(
     tokens: pa.Array, counts: np.ndarray, together: np.ndarray, occurs: int, k: int | None
 ) -> list[tuple[str, float, float]]:
-    """The words among `tokens`, each with how often it met one that `occurs` so often, and logDice.
+    """The best of `tokens`, each with how often it met one that `occurs` so often, and logDice.
 
     That is 14 for two words that meet once at each occurrence of either (Rychlý 2008).
     """
-    words = np.flatnonzero(is_word(tokens))
-    scores = 14 + np.log2(2 * together[words] / (occurs + counts[words]))
+    scores = 14 + np.log2(2 * together / (occurs + counts))
     best = highest(scores, k)
-    met = [int(n) if n % 1 == 0 else n for n in together[words[best]].tolist()]
-    return list(zip(tokens.take(words[best]).to_pylist(), met, scores[best].tolist(), strict=True))
+    met = [int(n) if n % 1 == 0 else n for n in together[best].tolist()]
+    return list(zip(tokens.take(best).to_pylist(), met, scores[best].tolist(), strict=True))

@@ -50,12 +50,22 @@ class Vocabulary:
     def _id_by_token(self) -> dict[str, int]:
         return dict(zip(self.tokens.to_pylist(), range(len(self)), strict=True))
 
+    @cached_property
+    def _words(self) -> list[str]:
+        return list(self._id_by_token)[FIRST_WORD:]
+
+    def spelt_like(self, token: str) -> list[str]:
+        """A few words that share half of their characters with it, the closest first."""
+        from rapidfuzz import fuzz, process
+
+        close = process.extract(
+            token[:50], self._words, scorer=fuzz.ratio, limit=SUGGESTIONS, score_cutoff=50
+        )
+        return [word for word, _, _ in close]
+
     def suggestion(self, token: str) -> str:
         """A sentence with the words that are spelt like it, if any are."""
-        from difflib import get_close_matches
-
-        words = list(self._id_by_token)[FIRST_WORD:]
-        close = get_close_matches(token[:50], words, SUGGESTIONS, cutoff=0.5)
+        close = self.spelt_like(token)
         return f" Words that are: {', '.join(close)}." if close else ""
 
 

@@ -1,25 +1,22 @@
 """How often words stand in the whole corpus: alone, in a row, and near each other."""
 
 from bisect import bisect_right
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nnlm.arrays.ranking import highest
+from nnlm.counts.ngram_search import NgramRows
 from nnlm.counts.word_counts import best_collocates, counts_by_id, is_word, occurrences_of
 from nnlm.errors import NnlmError
 from nnlm.ids.special import FIRST_WORD
-from nnlm.queries.tables import Tables
-from nnlm.store.layout import STAGES
-from nnlm.store.results import Cooccurrences, NgramCounts, Terms, Tokenized, WordCounts
+from nnlm.queries.searching import Searching
+from nnlm.store.results import Cooccurrences, NgramCounts, Terms, WordCounts
 from nnlm.store.tables import as_numpy, part_name, read_parquet
-
-if TYPE_CHECKING:
-    from nnlm.corpus.parts import Part
 
 
 class Neighbour(NamedTuple):
@@ -48,7 +45,7 @@ class Term(NamedTuple):
     """Above 0 it is likely to be a term."""
 
 
-class CountQueries(Tables):
+class CountQueries(Searching):
     def count(self, tokens: str | Sequence[str]) -> int:
         """How often these words stand in a row. They are cut as the corpus was."""
         words = self.query_tokens(tokens if isinstance(tokens, str) else " ".join(tokens))
@@ -58,11 +55,7 @@ class CountQueries(Tables):
         is_known = all(word in self.vocabulary for word in words)
         if counted and is_known and len(words) <= len(counted.result.rows):
             return self._count_in_table(self.vocabulary.ids(words).tolist())
-        if not all(map(self._count_of, words)):
-            return 0
-        from nnlm.counts.occurrences import occurrences
-
-        return sum(len(occurrences(part, words)[0]) for part in self._parts(words))
+        return self._count_in_text(words) if all(map(self._count_of, words)) else 0
 
     def cooccurrences(self, word: str, k: int | None = 10) -> list[Neighbour]:
         """The words that stand near `word` most, or all of them if k is None."""
@@ -95,7 +88,7 @@ class CountQueries(Tables):
             ids, together = self._row(self.vocabulary.id(words[0]))
         else:
             ids, together = self._around(words, window or self.settings["cooccur.window"])
-        others = ~np.isin(ids, self.vocabulary.ids(words)) & (ids >= FIRST_WORD)
+        others = ~np.isin(ids, self.vocabulary.ids(words)) & self._is_word[ids]
         ids, together = ids[others], together[others]
         tokens, counts = self.vocabulary.tokens.take(ids), self._counts[ids]
         return [Collocation(*row) for row in best_collocates(tokens, counts, together, occurs, k)]
@@ -110,14 +103,16 @@ class CountQueries(Tables):
             raise NnlmError(f"The order is {order}. Make it at least {least}{why}.")
         if containing is not None and not (inside and all(w in self.vocabulary for w in inside)):
             return []
-        wanted, tokens = self.vocabulary.ids(inside), self.vocabulary.tokens
-        allowed = (np.arange(len(tokens)) >= FIRST_WORD) & (punctuation or is_word(tokens))
-        found = []
-        for *columns, counts in self._ngram_columns(order):
-            fits = np.all([allowed[column] for column in columns], axis=0) & (counts > 0)
-            rows = np.flatnonzero(fits & _hold(columns, wanted))
-            floor = counts[rows[highest(counts[rows], k)]].min(initial=np.iinfo(np.int64).max)
-            rows = rows[counts[rows] >= floor]
+        wanted, tokens = self.vocabulary.ids(inside).tolist(), self.vocabulary.tokens
+        allowed = np.arange(len(tokens)) >= FIRST_WORD if punctuation else self._is_word
+        found, floor = [], 1
+        for file in self._ngram_files(order):
+            columns, counts, rows = file.words, file.counts, file.holding(wanted, floor)
+            for column in columns:
+                rows = rows[allowed[column[rows]]]
+            if len(best := highest(counts[rows], k)) == k:
+                floor = counts[rows[best[-1]]]
+                rows = rows[counts[rows] >= floor]
             # Ties go by id, so that the answer does not depend on how rows are spread over files.
             rows = rows[np.lexsort([*(c[rows] for c in reversed(columns)), -counts[rows]])[:k]]
             found += [(-int(counts[row]), [int(c[row]) for c in columns]) for row in rows]
@@ -126,9 +121,11 @@ class CountQueries(Tables):
             for count, ids in sorted(found)[:k]
         ]
 
-    def terms(self, k: int | None = 20) -> list[Term]:
+    def terms(self, k: int | None = 20, containing: str | None = None) -> list[Term]:
         """The corpus's own words and phrases, which the segmenter splits, the best first."""
         table = read_parquet(self.stages.need(Terms).folder / part_name(0))
+        if containing:
+            table = table.filter(pc.match_substring(table["term"], containing, ignore_case=True))
         best = table.take(highest(as_numpy(table["score"]), k))
         return list(map(Term, *best.to_pydict().values()))
 
@@ -136,45 +133,31 @@ class CountQueries(Tables):
     def _counts(self) -> np.ndarray:
         return counts_by_id(self.stages, self.vocabulary)
 
+    @cached_property
+    def _is_word(self) -> np.ndarray:
+        return is_word(self.vocabulary.tokens) & (np.arange(len(self.vocabulary)) >= FIRST_WORD)
+
     def _count_of(self, word: str) -> int:
         if word in self.vocabulary:
             return int(self._counts[self.vocabulary.id(word)])
-        if counted := self.stages.find(WordCounts):
+        if not self._indexed_text and (counted := self.stages.find(WordCounts)):
             return int(occurrences_of(counted, pa.array([word]))[0])
-        from nnlm.counts.occurrences import occurrences
+        return self._count_in_text([word])
 
-        return sum(len(occurrences(part, [word])[0]) for part in self._parts([word]))
+    def _count_in_text(self, words: list[str]) -> int:
+        return sum(len(part.occurrences(words)[0]) for part in self._text(words))
 
     def _count_in_table(self, ids: list[int]) -> int:
         from nnlm.counts.ranges import Ranges
 
         ranges = Ranges(self.stages.need(NgramCounts).result.ranges, len(self.vocabulary))
-        *words, counts = self._ngram_file(len(ids), ranges.task_holding(ids))
-        return int(counts[_hold(words, np.array(ids))].sum())
+        file = self._ngram_file(len(ids), ranges.task_holding(ids))
+        return int(file.counts[file.holding(ids)].sum())
 
-    def _ngram_columns(self, order: int) -> Iterator[list[np.ndarray]]:
-        """The words and counts of each file."""
+    def _ngram_files(self, order: int) -> Iterable[NgramRows]:
         if order == 1:
-            yield [np.arange(len(self.vocabulary)), self._counts]
-            return
-        from nnlm.counts.ranges import Ranges
-
-        counted = self.stages.need(NgramCounts).result
-        if order > len(counted.rows):
-            raise NnlmError(
-                f"This run counted 1 to {len(counted.rows)} tokens in a row (ngram.order), "
-                f"not {order}."
-            )
-        ranges = Ranges(counted.ranges, len(self.vocabulary))
-        for task in range(len(ranges)):
-            if order > 2 or ranges.owner(task) == task:
-                yield self._ngram_file(order, task)
-
-    def _ngram_file(self, order: int, task: int) -> list[np.ndarray]:
-        from nnlm.counts.ngram_tables import ngram_file, word_columns
-
-        file = ngram_file(self.stages.need(NgramCounts).folder, order, task)
-        return list(map(as_numpy, read_parquet(file, [*word_columns(order), "count"]).columns))
+            return [NgramRows([np.arange(len(self.vocabulary))], self._counts)]
+        return (self._ngram_file(order, task) for task in self._tasks(order))
 
     def _row(self, word: int) -> tuple[np.ndarray, np.ndarray]:
         matrix = self.stages.need(Cooccurrences)
@@ -184,31 +167,7 @@ class CountQueries(Tables):
         return columns[cells], weights[cells]
 
     def _around(self, words: list[str], window: int) -> tuple[np.ndarray, np.ndarray]:
-        from nnlm.counts.occurrences import words_around
-
-        near = Counter[str]()
-        for part in self._parts(words):
-            near.update(words_around(part, words, window))
-        ids = self.vocabulary.ids(list(near))
-        order = np.argsort(ids)
-        return ids[order], np.array([*near.values()], np.int64)[order]
-
-    def _parts(self, words: list[str]) -> Iterator["Part"]:
-        from nnlm.corpus.manifest import read_manifest
-
-        root = self.published.folder.parent.parent / STAGES / Tokenized.stage
-        try:
-            yield from (info.read(root) for info in read_manifest(self.stages.need(Tokenized)))
-        except FileNotFoundError:
-            raise NnlmError(
-                f"No table of this run has {' '.join(words)!r}, and a copy of a run does not hold "
-                "the tokenized text. Ask the output that it was copied from."
-            ) from None
-
-
-def _hold(columns: list[np.ndarray], ids: np.ndarray) -> np.ndarray:
-    """Which n-grams have these ids in a row."""
-    holds = np.zeros(len(columns[0]), bool)
-    for start in range(len(columns) - len(ids) + 1):
-        holds |= np.all([c == id_ for c, id_ in zip(columns[start:], ids, strict=False)], axis=0)
-    return holds
+        found = [part.words_around(words, window) for part in self._text(words)]
+        ids = self.vocabulary.ids(pa.concat_arrays([near for near, _ in found]))
+        together = np.bincount(ids, np.concatenate([counts for _, counts in found]))
+        return np.flatnonzero(together), together[together > 0]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.parquet as pq
 
-from nnlm.counts.word_counts import best_collocates
+from nnlm.counts.word_counts import best_collocates, is_word
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
 from nnlm.report.word_map import WordMap, word_map
@@ -69,8 +69,9 @@ def collocations(
     if not batches:
         return {}
     rows, columns, weights = map(np.concatenate, zip(*batches, strict=True))
+    are_words = is_word(vocabulary.tokens)[columns]
     for word in words.tolist():
-        own = (rows == word) & (columns != word)
+        own = (rows == word) & (columns != word) & are_words
         found[vocabulary.tokens[word].as_py()] = best_collocates(
             vocabulary.tokens.take(columns[own]),
             counts[columns[own]],
