@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from flows.commands import build, counts, history, language, operate, scoring, storage, vectors
+from flows.commands import (
+    build,
+    counts,
+    explore,
+    history,
+    language,
+    operate,
+    scoring,
+    storage,
+    vectors,
+)
 from flows.usage import Commands
 from jobs.command import run_app
 
@@ -17,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for subject in (build, scoring, language, counts, vectors, operate, history, storage):
+for subject in (build, scoring, language, counts, vectors, explore, operate, history, storage):
     app.add_typer(subject.commands)
 
 

@@ -92,7 +92,7 @@ def use_server(api_url: str) -> None:
 def temporary_server(log: Path) -> Iterator[Server]:
     """For one run. It writes to the database that `nnlm ui` shows."""
     os.environ[SERVER_PASSWORD] = os.environ[CLIENT_PASSWORD] = f"nnlm:{secrets.token_hex()}"
-    with log.open("ab") as sink, _started(_listen(LOOPBACK, 0), "temporary", sink) as server:
+    with log.open("ab") as sink, _started(listen(LOOPBACK, 0), "temporary", sink) as server:
         yield server
 
 
@@ -101,7 +101,7 @@ def ui_server(host: str, port: int) -> Iterator[Server]:
     """With the UI and the scheduler. While it runs, other commands find and use it."""
     settings = prefect_settings()
     password = settings.server.api.auth_string
-    listener = _listen(host, port, has_password=bool(password))
+    listener = listen(host, port, has_password=bool(password))
     if password:
         os.environ[CLIENT_PASSWORD] = password.get_secret_value()
     # By default Prefect writes into its own package, which may be read-only.
@@ -116,7 +116,7 @@ def ui_server(host: str, port: int) -> Iterator[Server]:
             address.unlink(missing_ok=True)
 
 
-def _listen(host: str, port: int, *, has_password: bool = True) -> socket.socket:
+def listen(host: str, port: int, *, has_password: bool = True) -> socket.socket:
     try:
         address = socket.gethostbyname(host)
         if not has_password and not ipaddress.ip_address(address).is_loopback:

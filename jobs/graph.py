@@ -347,13 +347,14 @@ def evaluate(
     return build(work, corpus, text, repeats, vocab, rare, ngram, neural, svd)
 
 
-@stage()
+@stage(version=2)
 def report(work: Work, measured: Built[Evaluation], stages: Builds) -> None:
     """Draw the report page."""
     from nnlm.report.page import render_report
 
+    page = render_report(stages, work.run, work.settings.input.paths)
     # A file's name may hold bytes that are not text.
-    (work.folder / "index.html").write_bytes(render_report(stages).encode(errors="replace"))
+    (work.folder / "index.html").write_bytes(page.encode(errors="replace"))
 
 
 def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:

@@ -85,6 +85,7 @@ class Job[Published](ABC):
     def _work(self, version: int, folder: Location) -> Work:
         return Work(
             version=version,
+            run=self.id,
             settings=self.settings,
             folder=folder,
             scratch=self.store.scratch(folder),

@@ -24,6 +24,8 @@ class Work:
     """One attempt at building a stage."""
 
     version: int
+    run: str
+    """The name of the run that builds it. Later runs may reuse the build."""
     settings: Settings
     folder: Location
     """Empty at first. What is left here is the stage's output."""

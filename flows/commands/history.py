@@ -1,14 +1,10 @@
 """The commands that list an output's runs, roll back to one, and clean old ones away."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from flows.commands.common import AsJson, Published, print_json
-
-if TYPE_CHECKING:
-    from nnlm.store.runs import PublishedRun
 
 commands = typer.Typer()
 
@@ -16,12 +12,12 @@ commands = typer.Typer()
 @commands.command()
 def runs(output: Published, as_json: AsJson = False) -> None:
     """List the runs of an output, newest first."""
-    from nnlm.store.history import open_output
+    from nnlm.store.history import describe_run, open_output
     from nnlm.store.runs import latest_run, list_runs
 
     root = open_output(output).root
     latest = latest_run(root)
-    rows = [_describe(run, latest) for run in list_runs(root)]
+    rows = [describe_run(run, latest) for run in list_runs(root)]
     if as_json:
         print_json(rows)
         return
@@ -34,30 +30,6 @@ def runs(output: Published, as_json: AsJson = False) -> None:
             print(f"  {fault}")
     if len(rows) > 1:
         print("Each figure is of that run's own test text. `nnlm compare` scores runs on the same.")
-
-
-def _describe(run: "PublishedRun", latest: "PublishedRun | None") -> dict[str, Any]:
-    from nnlm.store.results import Evaluation, Tokenized, Vocab
-    from nnlm.store.runs import Hold
-
-    hold = Hold.read(run.folder)
-    vocab, measured = run.stages.find(Vocab), run.stages.find(Evaluation)
-    models = measured.result.perplexity.get("test", {}).values() if measured else ()
-    return {
-        "id": run.id,
-        "state": "latest" if latest and run.id == latest.id else hold.kind if hold else "earlier",
-        "faults": hold.faults if hold else [],
-        "published": run.published,
-        "tokens": corpus.result.tokens if (corpus := run.stages.find(Tokenized)) else 0,
-        "vocabulary": vocab and vocab.result.size,
-        "bits_per_char": _least(score.get("bits_per_char") for score in models),
-        "perplexity": _least(score["perplexity"] for score in models),
-        "stages": list(run.stages),
-    }
-
-
-def _least(figures: Iterable[float | None]) -> float | None:
-    return min(filter(None, figures), default=None)
 
 
 @commands.command()

@@ -29,7 +29,8 @@ class PartSearch:
         """
         opens, closes = tokens[0] == SPECIAL_TOKENS[BOS], tokens[-1] == SPECIAL_TOKENS[EOS]
         words = [self._ids_of(token) for token in tokens[opens : len(tokens) - closes]]
-        starts, offsets = self._candidates(words), self.part.sentence_offsets
+        starts = self._candidates(words) if words else np.empty(0, np.int64)
+        offsets = self.part.sentence_offsets
         for place, ids in enumerate(words):
             starts = starts[_among(self.part.ids.take(starts + place, mode="clip"), ids)]
         sentences = np.searchsorted(offsets, starts.astype(offsets.dtype), "right") - 1

@@ -20,7 +20,7 @@ from nnlm.language.scoring import Scorer
 from nnlm.language.texts import Reader, Text, each_alone
 from nnlm.ngram.index import NgramScorer, score_stream
 from nnlm.text.characters import NOT_NFC
-from nnlm.text.joining import join_tokens
+from nnlm.text.joining import continued
 from nnlm.text.normalize import fold
 from nnlm.text.steps import NORMALIZED, Steps, cut_chars
 from nnlm.text.tokens import Tokens
@@ -118,10 +118,7 @@ class LanguageModel:
 
     def generate(self, text: str, words: pa.Array, seed: int | None) -> str:
         ids = np.array(continuation(self.scorer, *self._start(text), seed), np.int32)
-        drawn = words.take(ids).to_pylist()
-        # Joined to the text's last character, which tells whether a space is due.
-        last = [text[-1]] if text[-1:].strip() else []
-        return text + join_tokens(last + drawn, self.reader.tokenizer.rules)[len(last) :]
+        return continued(text, words.take(ids).to_pylist(), self.reader.tokenizer.rules)
 
     def _start(self, text: Text) -> tuple[np.ndarray, np.ndarray]:
         """The text as the start of a document. Its last sentence goes on, unless a line ends."""

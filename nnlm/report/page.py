@@ -1,5 +1,6 @@
 """The report: one page without scripts or links to anything else, made from a run's stages."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jinja2
@@ -11,6 +12,7 @@ from nnlm.ids.vocabulary import Vocabulary
 from nnlm.neural.curve import read_curve
 from nnlm.report.charts import Chart, line_chart
 from nnlm.report.samples import collocations, heat_map, neighbourhoods, telling_words
+from nnlm.store.history import corpus_name
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Cooccurrences,
@@ -28,12 +30,15 @@ from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 TOP_NGRAMS, TOP_TERMS = 12, 60
 
 
-def render_report(stages: Builds) -> str:
+def render_report(stages: Builds, run: str, corpus: Sequence[str]) -> str:
     """Needs the stages up to `evaluate`, and shows whichever others there are."""
     vocab, pairs, neural = stages.need(Vocab), stages.find(Cooccurrences), stages.find(NeuralModel)
     vocabulary = Vocabulary.read(vocab.folder)
     words, counts = telling_words(vocabulary), counts_by_id(stages, vocabulary)
     content: dict[str, Any] = {
+        "run": run,
+        "corpus": corpus,
+        "corpus_name": corpus_name(corpus),
         "stages": stages,
         "read": stages.need(Tokenized).result,
         "vocab": vocab.result,

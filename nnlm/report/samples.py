@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from nnlm.counts.word_counts import best_collocates, is_word
 from nnlm.ids.special import FIRST_WORD
 from nnlm.ids.vocabulary import Vocabulary
-from nnlm.report.word_map import WordMap, word_map
+from nnlm.report.word_map import WordMap, embed, word_map
 from nnlm.store.record import Built
 from nnlm.store.results import Cooccurrences
 from nnlm.store.tables import as_numpy, part_name
@@ -111,4 +111,5 @@ def neighbourhoods(
     if len(groups) < 2:
         return Neighbourhoods(neighbours, None)
     tokens = vocabulary.tokens.take(list(groups)).to_pylist()
-    return Neighbourhoods(neighbours, word_map(tokens, [*groups.values()], space.units[[*groups]]))
+    places = embed(space.units[[*groups]])
+    return Neighbourhoods(neighbours, word_map(tokens, [*groups.values()], places))

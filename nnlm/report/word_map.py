@@ -1,5 +1,6 @@
 """Words laid out in a plane, so that near vectors stand together and no label hides another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from unicodedata import east_asian_width
@@ -9,6 +10,8 @@ import numpy as np
 WIDTH, HEIGHT, FONT = 1000, 520, 13
 LONGEST_LABEL = 14
 NEIGHBOURS, STEPS = 8, 300
+# Most labels find room within so many pixels, which spares searching the whole map.
+NEARBY = 60
 
 
 class Label(NamedTuple):
@@ -26,51 +29,67 @@ class WordMap:
     font: int = FONT
 
 
-def word_map(tokens: list[str], groups: list[int], units: np.ndarray) -> WordMap:
-    """For two or more words with vectors of unit length."""
+def word_map(
+    tokens: Sequence[str],
+    groups: Sequence[int],
+    places: np.ndarray,
+    width: int = WIDTH,
+    height: int = HEIGHT,
+) -> WordMap:
+    """Each label as near to its place, from `embed`, as the earlier ones let it be."""
     texts = [t if len(t) <= LONGEST_LABEL else t[: LONGEST_LABEL - 1] + "…" for t in tokens]
     sizes = np.array([(_width(text) + 6, FONT + 4) for text in texts])
-    places = _embed(units.astype(np.float64))
-    places = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
-    centres = _set_apart((0.05 + 0.9 * places) * (WIDTH, HEIGHT), sizes).round(1)
-    return WordMap([Label(*label) for label in zip(texts, groups, *centres.T, strict=True)])
+    centres = _set_apart(places * (width, height), sizes, (width, height))
+    labels = [Label(*label) for label in zip(texts, groups, *centres.T.tolist(), strict=True)]
+    return WordMap(labels, width, height)
 
 
-def _embed(units: np.ndarray) -> np.ndarray:
-    """t-SNE (van der Maaten and Hinton 2008), with each word's reach set by a fixed neighbour."""
+def embed(units: np.ndarray) -> np.ndarray:
+    """A place in the unit square for each of two or more vectors of unit length.
+
+    It is t-SNE (van der Maaten and Hinton 2008), with each word's reach set by a fixed neighbour.
+    """
     distances = np.maximum(1 - units @ units.T, 0)
     np.fill_diagonal(distances, np.inf)
     distances -= distances.min(axis=1, keepdims=True)
     reach = np.sort(distances, axis=1)[:, [min(NEIGHBOURS, len(units) - 2)]]
     wanted = np.exp(-distances / np.maximum(reach, 1e-6))
     wanted /= wanted.sum(axis=1, keepdims=True)
-    wanted = (wanted + wanted.T) / (2 * len(units))
-    places = np.random.default_rng(0).normal(0, 0.01, (len(units), 2))
-    velocity = np.zeros_like(places)
+    wanted = ((wanted + wanted.T) / (2 * len(units))).astype(np.float32)
+    wanted[wanted < 1e-20] = 0  # Numbers near float32's least are very slow to work with.
+    places = np.random.default_rng(0).normal(0, 0.01, (len(units), 2)).astype(np.float32)
+    velocity, exaggerated = np.zeros_like(places), 4 * wanted
     for step in range(STEPS):
-        squares = (places**2).sum(axis=1)
-        nearness = 1 / (1 + squares[:, None] + squares - 2 * places @ places.T)
-        np.fill_diagonal(nearness, 0)
-        exaggeration = 4 if step < STEPS // 4 else 1
-        pull = (exaggeration * wanted - nearness / nearness.sum()) * nearness
-        gradient = pull.sum(axis=1, keepdims=True) * places - pull @ places
+        gradient = _gradient(places, exaggerated if step < STEPS // 4 else wanted)
         velocity = 0.8 * velocity - len(units) / 4 * gradient
         places += velocity
-    return places
+    return 0.05 + 0.9 * (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
 
 
-def _set_apart(wishes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _gradient(places: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    x, y = places.T.copy()
+    nearness = 1 / (1 + (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
+    # Each word is as near to itself as can be, which neither counts nor pulls.
+    pull = (wanted - nearness / (nearness.sum() - len(places))) * nearness
+    return pull.sum(axis=1, keepdims=True) * places - pull @ places
+
+
+def _set_apart(wishes: np.ndarray, sizes: np.ndarray, area: tuple[int, int]) -> np.ndarray:
     """Put each box in turn at the free spot that is nearest to its wish."""
-    across, down = np.arange(0, WIDTH, 4), np.arange(0, HEIGHT, 3)
-    centres = np.zeros_like(wishes)
-    for box, ((x, y), (width, height)) in enumerate(zip(wishes, sizes, strict=True)):
-        xs = across[np.abs(across - WIDTH / 2) <= (WIDTH - width) / 2]
-        ys = down[np.abs(down - HEIGHT / 2) <= (HEIGHT - height) / 2]
-        same_column = np.abs(xs[:, None] - centres[:box, 0]) < (width + sizes[:box, 0]) / 2
-        same_row = np.abs(ys[:, None] - centres[:box, 1]) < (height + sizes[:box, 1]) / 2
-        overlaps = same_column.astype(np.float32) @ same_row.T.astype(np.float32)
-        cost = np.hypot(xs[:, None] - x, ys - y) + (WIDTH + HEIGHT) * overlaps
-        column, row = np.unravel_index(cost.argmin(), cost.shape)
+    centres, middle = np.zeros(wishes.shape), np.array(area) / 2
+    for box, (wish, size) in enumerate(zip(wishes, sizes, strict=True)):
+        least, most = np.minimum(size / 2, middle), np.maximum(area - size / 2, middle)
+        wish, clearances = wish.clip(least, most), (size + sizes[:box]) / 2
+        for reach in (NEARBY, max(area)):
+            low, high = np.maximum(wish - reach, least), np.minimum(wish + reach, most)
+            xs, ys = map(np.arange, low.round(), high.round() + 1, (4, 3))
+            same_column = np.abs(xs[:, None] - centres[:box, 0]) < clearances[:, 0]
+            same_row = np.abs(ys[:, None] - centres[:box, 1]) < clearances[:, 1]
+            overlaps = same_column.astype(np.float32) @ same_row.T.astype(np.float32)
+            cost = (xs[:, None] - wish[0]) ** 2 + (ys - wish[1]) ** 2 + sum(area) ** 2 * overlaps
+            column, row = np.unravel_index(cost.argmin(), cost.shape)
+            if not overlaps[column, row]:
+                break
         centres[box] = xs[column], ys[row]
     return centres
 

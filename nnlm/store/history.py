@@ -1,9 +1,13 @@
-"""Going back to an earlier run of an output."""
+"""The runs of an output: what tells them apart, and going back to an earlier one."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from nnlm.errors import NnlmError
 from nnlm.store import layout
 from nnlm.store.checksums import DamagedFile
 from nnlm.store.location import Location
+from nnlm.store.results import Evaluation, Tokenized, Vocab
 from nnlm.store.runs import Hold, PublishedRun, latest_run, list_runs, set_latest, was_accepted
 from nnlm.store.store import Store
 
@@ -13,6 +17,33 @@ def open_output(place: str) -> Store:
     if not (root / layout.MARKER_NAME).exists():
         raise NnlmError(f"{root} is not an output of nnlm. Name the folder that was given to -o.")
     return Store(root)
+
+
+def describe_run(run: PublishedRun, latest: PublishedRun | None) -> dict[str, Any]:
+    hold = Hold.read(run.folder)
+    vocab, measured = run.stages.find(Vocab), run.stages.find(Evaluation)
+    models = measured.result.perplexity.get("test", {}).values() if measured else ()
+    return {
+        "id": run.id,
+        "state": "latest" if latest and run.id == latest.id else hold.kind if hold else "earlier",
+        "faults": hold.faults if hold else [],
+        "published": run.published,
+        "tokens": corpus.result.tokens if (corpus := run.stages.find(Tokenized)) else 0,
+        "vocabulary": vocab and vocab.result.size,
+        "bits_per_char": _least(score.get("bits_per_char") for score in models),
+        "perplexity": _least(score["perplexity"] for score in models),
+        "stages": list(run.stages),
+    }
+
+
+def _least(figures: Iterable[float | None]) -> float | None:
+    return min(filter(None, figures), default=None)
+
+
+def corpus_name(paths: Sequence[str]) -> str:
+    """A few words for the files, folders or patterns that a run read."""
+    first = "".join(path.rstrip("/").rpartition("/")[2] for path in paths[:1])
+    return f"{first} and {len(paths) - 1} more" if paths[1:] else first
 
 
 def roll_back(store: Store, run_id: str | None = None) -> PublishedRun:

@@ -24,6 +24,12 @@ def join_tokens(tokens: Iterable[str], rules: TextRules) -> str:
     return _NEEDLESS_SPACE.sub("", " ".join(tokens)).replace(TOKEN_SPACE, " ")
 
 
+def continued(text: str, tokens: list[str], rules: TextRules) -> str:
+    # Joined to the text's last character, which tells whether a space is due.
+    last = [text[-1]] if text[-1:].strip() else []
+    return text + join_tokens(last + tokens, rules)[len(last) :]
+
+
 def join_words(phrases: pa.Array, spaced: bool) -> pa.Array:
     """Each list of words as one text. Unless `spaced`, the words are single characters."""
     texts = pc.binary_join(phrases, pa.scalar(" " * spaced, phrases.type.value_type))

@@ -30,6 +30,14 @@ def run(build, request):
     )
 
 
+@pytest.fixture(scope="module", params=["read", "indexed"])
+def searched(run, request):
+    loaded = nnlm.load(run.published.folder.path)
+    if request.param == "indexed":
+        loaded.index_counts()
+    return loaded
+
+
 def cells(run, table, *columns):
     rows = run.table(table).to_table(columns=list(columns)).to_pylist()
     found = {tuple(v for v in key if v is not None): n for *key, n in (r.values() for r in rows)}
@@ -64,51 +72,68 @@ def test_a_document_that_lends_passages_is_counted_once(build):
     assert run.matrix("termdoc").toarray()[3:, 0].tolist() == [NAMED[word,] for word in known]
 
 
-def test_any_words_in_a_row_are_counted_exactly(run):
+def test_any_words_in_a_row_are_counted_exactly(searched):
     asked = [(spelt(ngram), count) for ngram, count in list(NAMED.items())[::211]]
-    assert {all(word in run.vocabulary for word in words) for words, _ in asked} == {True, False}
-    assert [run.count(words) for words, _ in asked] == [count for _, count in asked]
-    assert run.count("<s>") == len(SENTENCES)
-    assert run.count("没有") == run.count("没有 这个") == run.count("") == 0
+    assert {all(word in searched.vocabulary for word in words) for words, _ in asked} == {
+        True,
+        False,
+    }
+    assert [searched.count(words) for words, _ in asked] == [count for _, count in asked]
+    assert searched.count("<s>") == len(SENTENCES)
+    assert searched.count("没有") == searched.count("没有 这个") == searched.count("") == 0
 
 
 def test_a_copy_counts_rare_words_and_says_what_it_cannot(run, tmp_path):
     shutil.copytree(run.published.folder.path, tmp_path / "copy")
     copy = nnlm.load(tmp_path / "copy")
+    copy.index_counts()
     words = next(s for s in SENTENCES if len(s) > 1 and s[0] not in run.vocabulary)
     assert copy.count(words[0]) == NAMED[words[0],]
     with pytest.raises(nnlm.NnlmError, match="copied from"):
         copy.count(words[:2])
 
 
+def test_what_is_too_large_to_index_is_still_read(run, monkeypatch):
+    bigrams = run.stages["ngrams"].facts["rows"][1]
+    monkeypatch.setattr("nnlm.queries.searching.INDEX_BYTES", 24 * bigrams)
+    loaded, word = nnlm.load(run.published.folder.path), run.vocabulary.tokens[3].as_py()
+    loaded.index_counts()
+    assert (list(loaded._indexed_ngrams), loaded._indexed_text) == ([2], [])
+    assert loaded.top(3, 5, word) == run.top(3, 5, word)
+
+
 @pytest.mark.parametrize(("order", "inside"), [(1, 0), (2, 0), (3, 0), (3, 1), (4, 2)])
-def test_the_commonest_ngrams(run, order, inside):
-    containing = " ".join(run.vocabulary.tokens[3 : 3 + inside].to_pylist())
+def test_the_commonest_ngrams(searched, order, inside):
+    containing = " ".join(searched.vocabulary.tokens[3 : 3 + inside].to_pylist())
     expected = sorted(
-        (-count, run.vocabulary.ids(ngram).tolist(), " ".join(ngram))
+        (-count, searched.vocabulary.ids(ngram).tolist(), " ".join(ngram))
         for ngram, count in NAMED.items()
-        if len(ngram) == order and all(word in run.vocabulary for word in ngram)
+        if len(ngram) == order and all(word in searched.vocabulary for word in ngram)
         if f" {containing}" in f" {' '.join(ngram)}"
     )
-    found = run.top(order, 25, containing or None)
+    found = searched.top(order, 25, containing or None)
     assert found == [(ngram, -count) for count, _, ngram in expected[:25]]
 
 
 @pytest.mark.parametrize(("length", "window"), [(1, None), (1, 1), (2, None)])
-def test_collocations_are_ranked_by_log_dice(run, length, window):
-    phrase, reach, met = run.vocabulary.tokens[3 : 3 + length].to_pylist(), window or 3, Counter()
+def test_collocations_are_ranked_by_log_dice(searched, length, window):
+    phrase, reach, met = (
+        searched.vocabulary.tokens[3 : 3 + length].to_pylist(),
+        window or 3,
+        Counter(),
+    )
     for words in SENTENCES:
         if (length, window) == (1, None):  # As the `cooccur` table has them.
-            words = [word for word in words if word in run.vocabulary]
+            words = [word for word in words if word in searched.vocabulary]
         for at in range(len(words)):
             if words[at : at + length] == phrase:
                 met.update(words[max(at - reach, 0) : at] + words[at + length :][:reach])
     expected = {
         word: (n, pytest.approx(14 + math.log2(2 * n / (NAMED[*phrase] + NAMED[word,]))))
         for word, n in met.items()
-        if word in run.vocabulary and word not in phrase
+        if word in searched.vocabulary and word not in phrase
     }
-    found = run.collocations(" ".join(phrase), None, window)
+    found = searched.collocations(" ".join(phrase), None, window)
     assert {word: (n, score) for word, n, score in found} == expected
     assert found == sorted(found, key=lambda row: -row.log_dice)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nnlm.report.charts import line_chart
-from nnlm.report.word_map import word_map
+from nnlm.report.word_map import embed, word_map
 
 
 def test_points_stand_where_the_ticks_say():
@@ -29,12 +29,13 @@ def test_the_map_keeps_clusters_together():
     random, groups = np.random.default_rng(0), np.repeat(np.arange(8), 10)
     vectors = random.normal(size=(8, 32))[groups] + random.normal(0, 0.5, (80, 32))
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    places = np.array([label[2:] for label in word_map(["词语"] * 80, groups, units).labels])
+    labels = word_map(["词语"] * 80, groups, embed(units)).labels
+    places = np.array([label[2:] for label in labels])
     distances = np.linalg.norm(places[:, None] - places, axis=2)
     assert np.mean(groups[distances.argsort(axis=1)[:, 1]] == groups) > 0.95
 
 
 @pytest.mark.parametrize("words", [2, 3, 30])
 def test_equal_vectors_still_get_places_of_their_own(words):
-    labels = word_map(["词"] * words, [0] * words, np.ones((words, 1))).labels
+    labels = word_map(["词"] * words, [0] * words, embed(np.ones((words, 1)))).labels
     assert len({(label.x, label.y) for label in labels}) == words
