@@ -5,6 +5,7 @@ import random
 from collections import Counter, defaultdict
 from fractions import Fraction
 
+MARKUP = ["<script>document.title='hacked'</script>", '"><img/src=x/onerror=alert(1)>', "{{7*7}}"]
 SPECIALS = ["<unk>", "<s>", "</s>"]
 
 

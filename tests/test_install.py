@@ -47,6 +47,15 @@ def installed(tmp_path_factory):
     return folder / "venv/bin/nnlm"
 
 
+def test_the_wheel_holds_every_file_of_the_package(installed):
+    def files(package):
+        paths = (path for path in package.rglob("*.*") if "__pycache__" not in path.parts)
+        return {path.relative_to(package) for path in paths}
+
+    (package,) = installed.parents[1].glob("lib/python*/site-packages/nnlm")
+    assert files(package) == files(ROOT / "nnlm")
+
+
 def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path):
     for package in ("jobs", "flows"):
         (tmp_path / package).mkdir()

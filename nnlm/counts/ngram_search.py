@@ -25,9 +25,8 @@ class NgramRows:
             rows = min((self.postings[id_] for id_ in ids), key=len)
         else:
             rows = np.flatnonzero(_hold(self.words, ids))
-        rows = rows[self.counts[rows] >= least]
-        rows = rows[np.diff(rows, prepend=-1) > 0]
-        return rows[_hold([column[rows] for column in self.words], ids)]
+        rows = rows[self.counts.take(rows) >= least]
+        return rows[_hold([column[rows] for column in self.words], ids)] if ids[1:] else rows
 
 
 def _hold(columns: list[np.ndarray], ids: list[int]) -> np.ndarray:

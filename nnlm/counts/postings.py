@@ -13,9 +13,10 @@ class Postings:
         keys |= np.arange(keys.shape[1])
         keys = keys.ravel()
         keys.sort()
+        keys = keys[np.diff(keys, prepend=-1) > 0] if len(columns) > 1 else keys
         self._starts = np.searchsorted(keys, np.arange(ids + 1) << 32)
         self._places = keys.astype(np.uint32)
 
     def __getitem__(self, id_: int) -> np.ndarray:
-        """In rising order, and as often as each holds it."""
+        """In rising order."""
         return self._places[self._starts[id_] : self._starts[id_ + 1]]

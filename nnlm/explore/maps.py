@@ -7,18 +7,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from pydantic import Field
 
+from nnlm.arrays.ranking import highest
 from nnlm.errors import NnlmError
 from nnlm.explore.words import Phrase
 from nnlm.queries.run import Run
-from nnlm.report.word_map import embed, word_map
 from nnlm.vectors.geometry import normalized
 
 Pixels = Annotated[int, Field(ge=100, le=4000)]
 # The pixels that a label gets. A map that is fuller moves them too far from their places.
 AREA_NEARBY, AREA_IN_CORPUS = 4000, 3200
-MOST_NEARBY, COMMON_WORDS = 60, 600
+MOST_NEARBY, COMMON_WORDS = 60, 900
 NEARBY_CLUSTERS, CORPUS_CLUSTERS = 5, 12
-# A word that is not on the corpus's map goes between so many of the nearest that are.
+# A word that is not on the corpus's map is placed by so many of the nearest that are.
 LANDMARKS = 5
 
 
@@ -33,6 +33,8 @@ class Layout:
     def of(cls, tokens: list[str], vectors: np.ndarray, clusters: int) -> Self:
         from scipy.cluster.hierarchy import fcluster, linkage
 
+        from nnlm.report.word_map import embed
+
         if len(tokens) < 2:
             raise NnlmError("Too few words have a vector to draw a map.")
         units = normalized(vectors)
@@ -40,7 +42,7 @@ class Layout:
         return cls(tokens, units, embed(units), found.tolist())
 
     def place_of(self, vector: np.ndarray) -> np.ndarray:
-        """Beside its nearest words. A mean of far-flung ones would lie among strangers."""
+        """That of the most central of its nearest words. Their mean could lie among strangers."""
         cosines = self.units @ normalized(vector)
         nearest = np.argsort(-cosines)[:LANDMARKS]
         distances = np.linalg.norm(self.places[nearest, None] - self.places[nearest], axis=2)
@@ -81,8 +83,11 @@ def _corpus_layout(run: Run, vectors: str) -> Layout:
     layouts = _corpus_layouts.setdefault(run, {})
     if vectors not in layouts:
         ids = telling_words(run.vocabulary)
-        ids = ids[len(ids) // 40 :]  # Past the function words that head the list.
-        ids = ids[run.vectors(vectors)[ids].any(axis=1)][:COMMON_WORDS]
+        ids = ids[run.vectors(vectors)[ids].any(axis=1)][: 2 * COMMON_WORDS]
+        # Words that go with anything would blur the clusters, so those with close kin are kept.
+        units = normalized(run.vectors(vectors)[ids])
+        kinship = np.sort(units @ units.T)[:, -LANDMARKS:].sum(axis=1)
+        ids = ids[np.sort(highest(kinship, COMMON_WORDS))]
         tokens = run.vocabulary.tokens.take(ids).to_pylist()
         layouts[vectors] = Layout.of(tokens, run.vectors(vectors)[ids], CORPUS_CLUSTERS)
     return layouts[vectors]
@@ -91,4 +96,6 @@ def _corpus_layout(run: Run, vectors: str) -> Layout:
 def _drawn(
     tokens: list[str], clusters: list[int], places: np.ndarray, width: int, height: int
 ) -> dict[str, Any]:
+    from nnlm.report.word_map import word_map
+
     return vars(word_map(tokens, clusters, places, width, height)) | {"tokens": tokens}

@@ -62,9 +62,7 @@ class NgramScorer(NamedTuple):
     def next_log_probs(self, stream: np.ndarray, unknown: np.ndarray | None = None) -> np.ndarray:
         """The natural log probability of every id as the one after `stream`."""
         context = _sentence_stream(np.append(stream, np.int32(0)), True)[-self.order : -1]
-        trials = np.empty((self.vocabulary_size, len(context) + 1), np.int32)
-        trials[:, :-1], trials[:, -1] = context, np.arange(len(trials))
-        scores = _score(self, trials.ravel())[len(context) :: len(context) + 1]
+        scores = _score_next(self, context) * _LN_10
         scores[BOS] = -np.inf
         return scores
 
@@ -144,6 +142,31 @@ def _first_keys(words: np.ndarray) -> np.ndarray:
 def _extend_keys(keys: np.ndarray, words: np.ndarray) -> None:
     for row in range(len(keys)):
         keys[row] = _longer_key(keys[row], words[row])
+
+
+@kernel
+def _score_next(model: NgramScorer, context: np.ndarray) -> np.ndarray:
+    """Each word's log10 probability after the context, from its shortest end to its longest."""
+    slots, size, _ = model
+    longer, scores, keys = slots[size:], np.empty(size), np.zeros(size + AHEAD, np.uint64)
+    for word in range(size):
+        scores[word], keys[word] = slots[word].log_prob, combine(np.uint64(0), word)
+    end_key = np.uint64(0)
+    for length in range(1, len(context) + 1):
+        first = context[-length]
+        end_key = combine(end_key, first) if length == 1 else _longer_key(end_key, first)
+        end = slots[first] if length == 1 else longer[find(longer, end_key)]
+        for word in range(size):
+            keys[word] = _longer_key(keys[word], first)
+        if length > 1 and end.key == 0:
+            continue
+        for word in range(size):
+            ahead = home(longer, keys[word + AHEAD])
+            prefetch(longer, ahead)
+            prefetch(longer, ahead + 4)
+            slot = longer[find(longer, keys[word])]
+            scores[word] = slot.log_prob if slot.key != 0 else scores[word] + end.log_backoff
+    return scores
 
 
 @kernel

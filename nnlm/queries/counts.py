@@ -1,6 +1,5 @@
 """How often words stand in the whole corpus: alone, in a row, and near each other."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -64,7 +63,7 @@ class CountQueries(Searching):
                 f"{word!r} is cut as {' '.join(words)!r}, and `cooccur` has single words. "
                 "`collocations` takes a phrase."
             )
-        columns, weights = self._row(self.query_id(word))
+        columns, weights = self._pair_row(self.query_id(word))
         best = highest(weights, k)
         tokens = self.vocabulary.tokens.take(columns[best]).to_pylist()
         return list(
@@ -85,7 +84,7 @@ class CountQueries(Searching):
             raise NnlmError(f"{word!r} is not in the corpus.{self.vocabulary.suggestion(word)}")
         is_word_of_table = len(words) == 1 and words[0] in self.vocabulary
         if is_word_of_table and not window and self.stages.find(Cooccurrences):
-            ids, together = self._row(self.vocabulary.id(words[0]))
+            ids, together = self._pair_row(self.vocabulary.id(words[0]))
         else:
             ids, together = self._around(words, window or self.settings["cooccur.window"])
         others = ~np.isin(ids, self.vocabulary.ids(words)) & self._is_word[ids]
@@ -158,13 +157,6 @@ class CountQueries(Searching):
         if order == 1:
             return [NgramRows([np.arange(len(self.vocabulary))], self._counts)]
         return (self._ngram_file(order, task) for task in self._tasks(order))
-
-    def _row(self, word: int) -> tuple[np.ndarray, np.ndarray]:
-        matrix = self.stages.need(Cooccurrences)
-        file = matrix.folder / part_name(bisect_right(matrix.result.row_starts, word) - 1)
-        rows, columns, weights = map(as_numpy, read_parquet(file).columns)
-        cells = slice(*np.searchsorted(rows, np.array([word, word + 1], rows.dtype)))
-        return columns[cells], weights[cells]
 
     def _around(self, words: list[str], window: int) -> tuple[np.ndarray, np.ndarray]:
         found = [part.words_around(words, window) for part in self._text(words)]

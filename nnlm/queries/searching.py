@@ -1,17 +1,20 @@
-"""The n-grams and the text that count queries search: read each time, or indexed in memory."""
+"""The tables and the text that count queries search: read each time, or indexed in memory."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from nnlm.counts.ngram_search import NgramRows
 from nnlm.counts.occurrences import IndexedPartSearch, PartSearch
 from nnlm.errors import NnlmError
 from nnlm.queries.tables import Tables
 from nnlm.store.layout import STAGES
-from nnlm.store.results import NgramCounts, Tokenized
+from nnlm.store.results import Cooccurrences, NgramCounts, Tokenized
 from nnlm.store.runs import PublishedRun
-from nnlm.store.tables import as_numpy, read_parquet
+from nnlm.store.tables import as_numpy, part_name, read_parquet
 
 if TYPE_CHECKING:
     from nnlm.corpus.parts import Part
@@ -23,6 +26,7 @@ class Searching(Tables):
     def __init__(self, published: PublishedRun) -> None:
         super().__init__(published)
         self._indexed_ngrams: dict[int, dict[int, NgramRows]] = {}
+        self._indexed_pairs: list[list[np.ndarray]] = []
         self._indexed_text: list[PartSearch] = []
 
     def index_counts(self) -> None:
@@ -38,9 +42,30 @@ class Searching(Tables):
                     task: self._ngram_file(order, task).indexed(len(self.vocabulary))
                     for task in self._tasks(order)
                 }
-        if 8 * self.stages.need(Tokenized).result.tokens <= room and not self._indexed_text:
+        room -= 8 * self.stages.need(Tokenized).result.tokens
+        if room >= 0 and not self._indexed_text:
             with suppress(FileNotFoundError):  # A copy of a run has no text.
                 self._indexed_text = list(map(IndexedPartSearch, self._parts()))
+        cells = pairs.result.rows_by_file if (pairs := self.stages.find(Cooccurrences)) else []
+        if 12 * sum(cells) <= room:
+            self._indexed_pairs = list(map(self._pair_file, range(len(cells))))
+
+    def _pair_row(self, word: int) -> tuple[np.ndarray, np.ndarray]:
+        """The columns and weights of the word's co-occurrences."""
+        first_words = self.stages.need(Cooccurrences).result.row_starts
+        number = bisect_right(first_words, word) - 1
+        starts, columns, weights = self._pair_file(number)
+        cells = slice(*starts[word - first_words[number] :][:2])
+        return columns[cells], weights[cells]
+
+    def _pair_file(self, number: int) -> list[np.ndarray]:
+        """Where each of its words' cells start, and their columns and weights."""
+        if self._indexed_pairs:
+            return self._indexed_pairs[number]
+        matrix = self.stages.need(Cooccurrences)
+        rows, *cells = map(as_numpy, read_parquet(matrix.folder / part_name(number)).columns)
+        first, end = matrix.result.row_starts[number : number + 2]
+        return [np.searchsorted(rows, np.arange(first, end + 1, dtype=rows.dtype)), *cells]
 
     def _tasks(self, order: int) -> list[int]:
         """Those that wrote a file of this order."""

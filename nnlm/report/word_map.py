@@ -7,9 +7,11 @@ from unicodedata import east_asian_width
 
 import numpy as np
 
+from nnlm.arrays.compiled import summing_kernel
+
 WIDTH, HEIGHT, FONT = 1000, 520, 13
 LONGEST_LABEL = 14
-NEIGHBOURS, STEPS = 8, 300
+NEIGHBOURS, STEPS = 8, 400
 # Most labels find room within so many pixels, which spares searching the whole map.
 NEARBY = 60
 
@@ -57,21 +59,36 @@ def embed(units: np.ndarray) -> np.ndarray:
     wanted /= wanted.sum(axis=1, keepdims=True)
     wanted = ((wanted + wanted.T) / (2 * len(units))).astype(np.float32)
     wanted[wanted < 1e-20] = 0  # Numbers near float32's least are very slow to work with.
-    places = np.random.default_rng(0).normal(0, 0.01, (len(units), 2)).astype(np.float32)
-    velocity, exaggerated = np.zeros_like(places), 4 * wanted
+    places = np.random.default_rng(0).normal(0, 0.01, (2, len(units))).astype(np.float32)
+    _descend(places[0], places[1], wanted)
+    places = places.T - places.min(axis=1)
+    return 0.05 + 0.9 * places / np.maximum(places.max(axis=0), 1e-12)
+
+
+@summing_kernel
+def _descend(x: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> None:
+    """Moves the places, with momentum, until their nearness is like what is wanted."""
+    count, zero, one = len(x), np.float32(0), np.float32(1)
+    forces, velocity = np.zeros((count, 4)), np.zeros((count, 2))
     for step in range(STEPS):
-        gradient = _gradient(places, exaggerated if step < STEPS // 4 else wanted)
-        velocity = 0.8 * velocity - len(units) / 4 * gradient
-        places += velocity
-    return 0.05 + 0.9 * (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
-
-
-def _gradient(places: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    x, y = places.T.copy()
-    nearness = 1 / (1 + (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
-    # Each word is as near to itself as can be, which neither counts nor pulls.
-    pull = (wanted - nearness / (nearness.sum() - len(places))) * nearness
-    return pull.sum(axis=1, keepdims=True) * places - pull @ places
+        total = -float(count)  # A word's nearness to itself does not count.
+        for i in range(count):
+            pull_x = pull_y = push_x = push_y = near = zero
+            for j in range(count):
+                dx, dy = x[i] - x[j], y[i] - y[j]
+                nearness = one / (one + dx * dx + dy * dy)
+                pull, push = wanted[i, j] * nearness, nearness * nearness
+                pull_x, pull_y = pull_x + pull * dx, pull_y + pull * dy
+                push_x, push_y, near = push_x + push * dx, push_y + push * dy, near + nearness
+            for axis, force in enumerate((pull_x, pull_y, push_x, push_y)):
+                forces[i, axis] = force
+            total += near
+        exaggeration = 4 if step < STEPS // 4 else 1
+        for i in range(count):
+            for axis in range(2):
+                gradient = exaggeration * forces[i, axis] - forces[i, axis + 2] / total
+                velocity[i, axis] = 0.8 * velocity[i, axis] - count / exaggeration * gradient
+            x[i], y[i] = x[i] + velocity[i, 0], y[i] + velocity[i, 1]
 
 
 def _set_apart(wishes: np.ndarray, sizes: np.ndarray, area: tuple[int, int]) -> np.ndarray:

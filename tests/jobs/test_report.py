@@ -1,59 +1,34 @@
 """The report as a real browser shows it."""
 
-import shutil
 from itertools import combinations
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from nnlm.store.results import Evaluation, Tokenized
+from tests.references import MARKUP
 
-MARKUP = ["<script>document.title='hacked'</script>", '"><img/src=x/onerror=alert(1)>', "{{7*7}}"]
 TOKENIZED = {"text__tokenizer": "whitespace", "vocab__min_count": 1}
 
 
 @pytest.fixture(scope="module")
-def show():
+def show(browser):
     """Opens a run's report with the network off. The page also has `requests` and `errors`."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
-        def show(run):
-            page = browser.new_context(offline=True).new_page()
-            page.requests, page.errors = [], []
-            page.on("request", lambda request: page.requests.append(request.url))
-            page.on("console", lambda message: page.errors.append(message.text))
-            page.goto(f"file://{run.stages['report'].folder}/index.html")
-            return page
+    def show(run):
+        page = browser.new_context(offline=True).new_page()
+        page.requests, page.errors = [], []
+        page.on("request", lambda request: page.requests.append(request.url))
+        page.on("console", lambda message: page.errors.append(message.text))
+        page.goto(f"file://{run.stages['report'].folder}/index.html")
+        return page
 
-        yield show
-        browser.close()
+    return show
 
 
 @pytest.fixture(scope="module")
-def run(build, tmp_path_factory):
-    folder, random = tmp_path_factory.mktemp("report"), np.random.default_rng(0)
-    words = [*MARKUP, "的", *(a + b for a in "东南西北中上下前" for b in "京海山河城湖江州")]
-    lines = [" ".join(words[i % len(words)] for i in random.zipf(1.2, 9) - 1) for _ in range(600)]
-    (folder / "corpus").mkdir()
-    (folder / "corpus/text.txt").write_text("\n".join(lines), encoding="utf-8")
-    (folder / "corpus/<b>.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
-    (folder / "stop").write_text("的\n", encoding="utf-8")
-    (folder / "pairs").write_text(
-        "东京 南京 9\n东京 东海 3\n东山 西山 5\n甲 乙 1\n", encoding="utf-8"
-    )
-    (folder / "analogies").write_text("东京 东海 南京 南海\n", encoding="utf-8")
-    return build(
-        folder / "corpus",
-        input__holdout=0.1,
-        text__stopwords=str(folder / "stop"),
-        evaluate__similarity=str(folder / "pairs"),
-        evaluate__analogy=str(folder / "analogies"),
-        svd__dim=8,
-        train__epochs=2,
-        **TOKENIZED,
-    )
+def run(marked_up):
+    return marked_up
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +41,23 @@ def test_the_page_needs_nothing_else(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def test_it_names_its_run_and_its_corpus(page, run):
+    assert page.title() == f"<b>语料, run {run.published.id}: nnlm report"
+    assert run.published.id in page.inner_text("header")
+    assert run.settings["input.paths"][0] in page.inner_text("header")
+
+
+def test_it_can_be_read_on_a_phone(show, run):
+    page = show(run)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth <= 390")
+    heights = "all => all.map(each => each.getBoundingClientRect().height)"
+    assert min(page.locator("svg text").evaluate_all(heights)) >= 10
+    # No word of these is broken over lines.
+    assert max(page.locator("#perplexity td, #times td").evaluate_all(heights)) < 30
+
+
 def test_corpus_text_stays_text(page):
-    assert page.title() == "nnlm report"
     assert page.locator("script, img, b").count() == 0
     assert all(token in page.inner_text("#ngrams") for token in MARKUP)
     assert "<b>.png" in page.inner_text("#corpus")

@@ -20,8 +20,11 @@ def test_an_ngram_is_found_without_its_suffix():
     a, b, c = 3, 4, 5
     unigrams = rows([[word] for word in range(6)], [-1] * 6, [0] * 6)
     parts = [unigrams, rows([[a, b]], [-0.5], [0.25]), rows([[a, b, c]], [-0.1], [0])]
-    scores = NgramScorer.of(parts, 3).log_probs(np.int32([1, a, b, c, 2, a, b, a]))
+    scorer = NgramScorer.of(parts, 3)
+    scores = scorer.log_probs(np.int32([1, a, b, c, 2, a, b, a]))
     assert scores / math.log(10) == pytest.approx([-1, -0.5, -0.1, -1, -1, -0.5, -0.75])
+    after_both = scorer.next_log_probs(np.int32([1, a, b]))[[a, c]]
+    assert after_both / math.log(10) == pytest.approx([-0.75, -0.1])
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])

@@ -29,5 +29,4 @@ export const linkTo = (changes) => ({
 });
 
 export const toWord = (word) => linkTo({ screen: "words", word });
-export const wordLink = (word, label = word) =>
-  html("a", toWord(word), html("bdi", {}, label));
+export const wordLink = (word) => html("a", toWord(word), html("bdi", {}, word));

@@ -18,5 +18,5 @@ export const day = (time) =>
 export const clock = (time) => new Date(time).toLocaleTimeString("en", { hourCycle: "h23" });
 export const moment = (time) => `${day(time)}, ${clock(time)}`;
 
-/** A token as people read it. */
-export const shown = (token) => (token === "</s>" ? "⏎" : token);
+export const END = "</s>";
+export const shown = (token) => (token === END ? "⏎" : token);

@@ -20,6 +20,7 @@ const [main, nav, picker, corpus] = ["main", "nav", "#run", "#corpus"].map((sele
   document.querySelector(selector),
 );
 const firstField = () => main.querySelector("input[type=search], textarea");
+const RESIZE_PAUSE_MS = 200;
 let showing = {};
 
 function follow(output) {
@@ -54,7 +55,11 @@ function start(output) {
   replace(picker, output.runs.map((run) => html("option", { value: run.id }, label(run))));
   picker.addEventListener("change", () => go({ run: picker.value }));
   addEventListener("hashchange", () => follow(output));
-  addEventListener("resize", () => follow(output));
+  let resizing;
+  addEventListener("resize", () => {
+    clearTimeout(resizing);
+    resizing = setTimeout(follow, RESIZE_PAUSE_MS, output);
+  });
   addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input[type=search], textarea")) return;
     event.preventDefault();

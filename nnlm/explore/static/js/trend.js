@@ -12,10 +12,14 @@ export function trend(title, runs, series, format) {
     .map(([name, points]) => [name, points.filter(({ value }) => value)])
     .filter(([, points]) => points.length);
   if (!lines.length) return null;
-  const values = lines.flatMap(([, points]) => points.map(({ value }) => value));
+  const all = lines.flatMap(([, points]) => points);
+  const values = all.map(({ value }) => value);
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const x = ({ at }) => `${8 + (84 * at) / (runs.length - 1)}%`;
-  const y = ({ value }) => `${most > least ? 76 - (60 * (value - least)) / (most - least) : 46}%`;
+  const y = ({ value }) => `${most > least ? 68 - (60 * (value - least)) / (most - least) : 38}%`;
+  // A label stands under its point, unless another point is there.
+  const isClear = ({ at, value }) =>
+    !all.some((p) => p.at === at && p.value < value && value - p.value < (most - least) / 4);
 
   const drawLine = ([name, points], line) => {
     const ends = [points[0], points.at(-1)];
@@ -29,9 +33,9 @@ export function trend(title, runs, series, format) {
         const hint = `${moment(runs[point.at].published)}, ${name}: ${format(point.value)}`;
         return svg("circle", { cx: x(point), cy: y(point), r: 4 }, svg("title", {}, hint));
       }),
-      (runs.length > MOST_LABELLED ? ends : points).map((point) =>
-        svg("text", { x: x(point), y: y(point), dy: -9 }, format(point.value)),
-      ),
+      (runs.length > MOST_LABELLED ? ends : points)
+        .filter(isClear)
+        .map((point) => svg("text", { x: x(point), y: y(point), dy: 17 }, format(point.value))),
     );
   };
   const [first, last] = [runs[0].published, runs.at(-1).published];

@@ -4,7 +4,7 @@ import { go } from "../address.js";
 import { prepare } from "../api.js";
 import { asLabels, choice, textField } from "../controls.js";
 import { button, html, note, replace } from "../dom.js";
-import { number, percent, rounded, shown } from "../format.js";
+import { END, number, percent, rounded, shown } from "../format.js";
 import { Panel } from "../panel.js";
 import { bar, figures, lacking, table } from "../tables.js";
 
@@ -94,7 +94,7 @@ class Side {
       };
       return button([html("bdi", {}, shown(token)), html("small", {}, number(bits, 1))], choose, {
         class: isKnown ? "token" : "token unknown",
-        title: token === "</s>" ? "End of a sentence" : !isKnown && "Outside the vocabulary",
+        title: token === END ? "End of the sentence" : !isKnown && "Outside the vocabulary",
         "aria-pressed": "false",
         "--heat": Math.min((bits ?? Infinity) / HOTTEST_BITS, 1),
       });
@@ -127,7 +127,7 @@ class Side {
 
 function drawChances(rows, name) {
   const cells = rows.map(([token, chance, longer]) => [
-    name(token, longer),
+    [name(token, longer), token === END && html("small", {}, " end of the sentence")],
     bar(percent(chance), chance / rows[0][1]),
   ]);
   return table(["word", "probability"], cells);

@@ -1,6 +1,6 @@
 // A word or phrase: its neighbours, collocations, n-grams and place on a map.
 
-import { wordLink } from "../address.js";
+import { toWord, wordLink } from "../address.js";
 import { prepare } from "../api.js";
 import { asLabels, choice, textField } from "../controls.js";
 import { html, note } from "../dom.js";
@@ -36,20 +36,21 @@ export function wordsScreen(run) {
     const scope = text ? scopes.follow(choices.map) : "corpus";
     field.follow(choices.word);
     neighbours.element.hidden = collocations.element.hidden = scopes.element.hidden = !text;
-
-    if (text) {
-      summary.ask(path("word"), { text }, (word) => drawSummary(word, run));
-      collocations.ask(path("collocations"), { text }, drawCollocations);
-      if (vectors) neighbours.ask(path("neighbours"), { text, vectors }, drawNeighbours);
-      else neighbours.show(lacking("word vectors", "svd"));
-    } else summary.show(figures({ tokens: number(run.tokens), words: number(run.vocabulary) }));
-    const asked = [ngrams.ask(path("ngrams"), { text }, (found) => drawNgrams(found, run))];
     map.element.hidden = !vectors;
     if (vectors) {
       const question = { text, vectors, width: map.body.clientWidth, height: MAP_HEIGHT };
-      asked.push(map.ask(path(`${scope}-map`), question, (found) => drawMap(found, Boolean(text))));
+      map.ask(path(`${scope}-map`), question, (found) => drawMap(found, Boolean(text)));
     }
-    prepared ??= Promise.all(asked).then(() => prepare(path("prepare-words"), { vectors }));
+    // The server answers in turn, so there is a map to look at while it prepares.
+    prepared ??= prepare(path("prepare-words"), { vectors });
+    ngrams.ask(path("ngrams"), { text }, (found) => drawNgrams(found, run));
+    if (!text) {
+      return summary.show(figures({ tokens: number(run.tokens), words: number(run.vocabulary) }));
+    }
+    summary.ask(path("word"), { text }, (word) => drawSummary(word, run));
+    collocations.ask(path("collocations"), { text }, drawCollocations);
+    if (vectors) neighbours.ask(path("neighbours"), { text, vectors }, drawNeighbours);
+    else neighbours.show(lacking("word vectors", "svd"));
   }
 
   const panels = [neighbours, collocations, map].map((panel) => panel.element);
@@ -96,7 +97,7 @@ function drawNgrams({ tokens, longest, orders }, run) {
     .filter(([, rows]) => rows.length)
     .map(([order, rows]) => {
       const cells = rows.map(([ngram, count]) => [
-        wordLink(ngram, withMark(ngram, tokens)),
+        tokens.length ? inContext(ngram, tokens.join(" ")) : wordLink(ngram),
         bar(number(count), count / rows[0][1]),
       ]);
       return table([counted(Number(order), "token"), "count"], cells);
@@ -107,9 +108,10 @@ function drawNgrams({ tokens, longest, orders }, run) {
   return note(isTooLong ? `This run counted no more than ${longest} tokens in a row.` : "None.");
 }
 
-function withMark(ngram, tokens) {
-  const phrase = tokens.join(" ");
+/** With the phrase in the middle, as in a concordance. */
+function inContext(ngram, phrase) {
   const start = ` ${ngram} `.indexOf(` ${phrase} `);
-  if (start < 0) return ngram;
-  return [ngram.slice(0, start), html("mark", {}, phrase), ngram.slice(start + phrase.length)];
+  const [before, after] = [ngram.slice(0, start), ngram.slice(start + phrase.length)];
+  const parts = [html("bdi", {}, before), html("mark", {}, phrase), html("bdi", {}, after)];
+  return html("a", { ...toWord(ngram), class: "context" }, parts);
 }
