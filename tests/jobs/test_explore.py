@@ -29,7 +29,7 @@ SCREENS = {
     "runs": {"screen": "runs"},
 }
 # The first answers wait for kernels to compile.
-PATIENCE_MS = 200_000
+PATIENCE_MS = 100_000
 
 
 def files_in(folder):
