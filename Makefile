@@ -21,6 +21,7 @@ java:
 	$(BIN)/nnlm job docs -o .venv/first-run --set train.epochs=1 --set spark.partitions=8 \
 		--set arpa.max_mb=0.3 >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(BIN)/python -c 'import nnlm; [nnlm.load(".venv/first-run").score("nnlm", m) for m in ("ngram", "arpa")]'
+	$(BIN)/nnlm predict .venv/first-run nnlm --model ngram >/dev/null
 	rm -r .venv/first-run
 	mv $@.log $@
 

@@ -46,6 +46,7 @@ COMMANDS = {
     "terms": "words terms {data}/law-zh.train.txt {data}/terms-law.txt",
     "learning": f"words learning {LAW}",
     "sentences": "words sentences {run} {data}/sentences-stsb.tsv {data}/sentences-lcqmc.tsv",
+    "explore": f"explore {{run}} {CHINESE}",
     "formats": f"input formats {NEWS}",
     "cleaning": f"input cleaning {NEWS} {ENGLISH}",
     "growth": f"input growth {NEWS}",
@@ -63,7 +64,7 @@ def main(data: Path, work: Path, only: list[str] = [*COMMANDS]) -> None:  # noqa
     for name in only:
         if not (kept := work / f"{name}.txt").exists():
             if "{run}" in COMMANDS[name]:
-                measure(nnlm_job(news, run, "windows,svd,ngram_lm"))
+                measure(nnlm_job(news, run, "windows,svd,ngram_lm,cooccur,terms"))
             tokens = enlarged(news, 1, work) if "{tokens}" in COMMANDS[name] else None
             small = sized(news, 10**5, work, spaced=False) if "{small}" in COMMANDS[name] else None
             module, *arguments = (

@@ -11,7 +11,7 @@ from nnlm.arrays.compiled import summing_kernel
 
 WIDTH, HEIGHT, FONT = 1000, 520, 13
 LONGEST_LABEL = 14
-NEIGHBOURS, STEPS = 8, 400
+NEIGHBOURS, SHARPNESS, STEPS = 8, 3, 400
 # Most labels find room within so many pixels, which spares searching the whole map.
 NEARBY = 60
 
@@ -55,7 +55,7 @@ def embed(units: np.ndarray) -> np.ndarray:
     np.fill_diagonal(distances, np.inf)
     distances -= distances.min(axis=1, keepdims=True)
     reach = np.sort(distances, axis=1)[:, [min(NEIGHBOURS, len(units) - 2)]]
-    wanted = np.exp(-distances / np.maximum(reach, 1e-6))
+    wanted = np.exp(-SHARPNESS * distances / np.maximum(reach, 1e-6))
     wanted /= wanted.sum(axis=1, keepdims=True)
     wanted = ((wanted + wanted.T) / (2 * len(units))).astype(np.float32)
     wanted[wanted < 1e-20] = 0  # Numbers near float32's least are very slow to work with.

@@ -19,7 +19,7 @@ from nnlm.queries.comparing import compare
 from tests.operations.processes import Started, run_nnlm
 from tests.references import MARKUP
 
-SCRIPT = MARKUP[0]
+SCRIPT, IMAGE, _ = MARKUP
 SENTENCE = f"东京 {SCRIPT} 东海 没见过"
 SCREENS = {
     "start": {},
@@ -29,7 +29,7 @@ SCREENS = {
     "runs": {"screen": "runs"},
 }
 # The first answers wait for kernels to compile.
-PATIENCE_MS = 100_000
+PATIENCE_MS = 120_000
 
 
 def files_in(folder):
@@ -46,7 +46,7 @@ def runs(marked_up, out):
     """Oldest first: one with everything, one with a vocabulary alone, and one of higher order."""
     shutil.copytree(marked_up.settings["output"], out, symlinks=True)
     first = nnlm.load(out)
-    bare = marked_up.again("vocab", out=out, vocab__min_count=2)
+    bare = marked_up.again("vocab", out=out, text__lowercase=True)
     return first, bare, marked_up.again(out=out, ngram__order=4)
 
 
@@ -116,7 +116,7 @@ def test_each_screen_fits_a_phone_and_keeps_corpus_text_as_text(show, screen):
     page = show(390, **SCREENS[screen])
     assert page.evaluate("document.documentElement.scrollWidth <= 390")
     assert page.locator("main :is(script, img, b), header b").count() == 0
-    assert ("<b>语料" if screen == "runs" else SCRIPT) in page.inner_text("main")
+    assert {"runs": "<b>语料", "terms": IMAGE}.get(screen, SCRIPT) in page.inner_text("main")
     assert page.title().startswith("<b>语料: ")
 
 
@@ -248,8 +248,8 @@ def test_ticked_terms_are_saved_as_a_dictionary(show, run):
     assert [term for term, _, _ in rows(page, "#terms")] == [term for term, _, _ in terms[:100]]
     page.get_by_role("button", name="Show more").click()
     assert len(rows(settled(page), "#terms")) == min(len(terms), 200)
-    matching = [each for each in terms if "<script>" in each.term]
-    assert len(rows(enter(page, "#filter", "<SCRIPT>"), "#terms")) == len(matching) < 100
+    matching = [each for each in terms if "<img" in each.term]
+    assert len(rows(enter(page, "#filter", "<IMG"), "#terms")) == len(matching) > 0
     page.locator("#terms input").first.check()
     page.reload()
     expect(page.locator("#terms input").first).to_be_checked()
@@ -263,7 +263,7 @@ def test_runs_show_what_differed_and_compare_on_one_text(show, runs):
     page, (first, _, last) = show(screen="runs"), runs
     cards = page.locator(".run")
     assert cards.locator(".top code").all_inner_texts() == [r.published.id for r in runs[::-1]]
-    assert "vocab.min_count 1 → 2" in cards.nth(1).inner_text()
+    assert "text.lowercase false → true" in cards.nth(1).inner_text()
     assert page.locator(".trend circle").count() == 2 * 3 + 3 + 3
     page.get_by_role("button", name="Score").click()
     assert "has no ngram_lm" in settled(page).inner_text("#scores")

@@ -20,12 +20,14 @@ export function termsScreen(run) {
   const dictionary = new Dictionary(run, () => {
     for (const box of list.body.querySelectorAll("input")) box.checked = dictionary.has(box.value);
   });
+  // A term is written without the spaces that such a run needs to cut it.
+  const canLookUp = run.settings["text.tokenizer"] !== "whitespace";
   let containing;
 
   function drawTerms({ rows, has_more: hasMore, likely, all }) {
     if (!rows.length) return note(all ? "No term contains that." : "This corpus has no terms.");
     const cells = rows.map(([term, count, score]) => [
-      [tickBox(term), wordLink(term)],
+      [tickBox(term), canLookUp ? wordLink(term) : html("bdi", {}, term)],
       number(count),
       bar(number(score, 2), score / Math.max(rows[0][2], 1)),
     ]);

@@ -65,7 +65,7 @@ export function wordsScreen(run) {
 
 function drawSummary({ tokens, count, unknown, spelt_like: speltLike }, run) {
   const cut = tokens.map((token) => (tokens.length > 1 ? wordLink(token) : html("bdi", {}, token)));
-  const frequency = { occurrences: number(count), "per million": rounded((1e6 * count) / run.tokens) };
+  const frequency = { "in the corpus": number(count), "per million": rounded((1e6 * count) / run.tokens) };
   return [
     html("h1", {}, cut),
     count ? figures(frequency) : note("Not in the corpus."),
@@ -104,8 +104,8 @@ function drawNgrams({ tokens, longest, orders }, run) {
     });
   if (tables.length) return tables;
   if (!run.stages.includes("ngrams")) return lacking("n-gram counts", "ngrams");
-  const isTooLong = tokens.length >= longest;
-  return note(isTooLong ? `This run counted no more than ${longest} tokens in a row.` : "None.");
+  if (tokens.length >= longest) return note(`This run counted no more than ${longest} tokens in a row.`);
+  return note("None is made of the vocabulary's words alone.");
 }
 
 /** With the phrase in the middle, as in a concordance. */
