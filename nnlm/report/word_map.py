@@ -71,7 +71,7 @@ def _descend(x: np.ndarray, y: np.ndarray, wanted: np.ndarray) -> None:
     count, zero, one = len(x), np.float32(0), np.float32(1)
     forces, velocity = np.zeros((count, 4)), np.zeros((count, 2))
     for step in range(STEPS):
-        total = -float(count)  # A word's nearness to itself does not count.
+        total = np.float32(-count)  # A word's nearness to itself does not count.
         for i in range(count):
             pull_x = pull_y = push_x = push_y = near = zero
             for j in range(count):
