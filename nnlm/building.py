@@ -25,10 +25,14 @@ def build(
     settings: Mapping[str, Any] | None = None,
     quiet: bool = False,
 ) -> Run:
-    """Do what `nnlm job` does, and open the run. A failure raises `NnlmError`.
+    """Do what `nnlm job` does, and open the run. It needs Java. A failure raises `NnlmError`.
 
-    The corpus is a path or several, texts in any iterable, or an Arrow table or a data frame with
-    a column that `input.text_field` names. `settings` are by dotted key, such as `svd.dim`.
+    The corpus is a path or several, texts in any iterable, or an Arrow table or a data frame with a
+    column that `input.text_field` names. One string alone is always a path.
+
+    `output` is a folder or URI, in which all that still fits is reused. `only` names outputs, such
+    as `svd` or `arpa`. `settings` are by dotted key, as in `{"svd.dim": 64}`. `quiet` hides the
+    progress.
     """
     values = {**(settings or {}), "output": output}
     values |= {"outputs": only if isinstance(only, str) else list(only)} if only else {}

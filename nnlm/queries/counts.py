@@ -57,7 +57,10 @@ class CountQueries(Searching):
         return self._count_in_text(words) if all(map(self._count_of, words)) else 0
 
     def cooccurrences(self, word: str, k: int | None = 10) -> list[Neighbour]:
-        """The words that stand near `word` most, or all of them if k is None."""
+        """The `k` words that stand near `word` most, or all of them if k is None.
+
+        Each is `(token, weight, probability)`, where the last is the weight's share of them all.
+        """
         if len(words := self.query_tokens(word)) > 1 and self.count(words):
             raise NnlmError(
                 f"{word!r} is cut as {' '.join(words)!r}, and `cooccur` has single words. "
@@ -73,7 +76,7 @@ class CountQueries(Searching):
     def collocations(
         self, word: str, k: int | None = 10, window: int | None = None
     ) -> list[Collocation]:
-        """The words that belong most with a word or phrase, by logDice.
+        """The words that belong most with a word or phrase, as `(token, count, log_dice)`.
 
         They stand within `window` tokens of it, or else within the run's `cooccur.window`.
         """
@@ -95,7 +98,11 @@ class CountQueries(Searching):
     def top(
         self, order: int = 1, k: int = 10, containing: str | None = None, punctuation: bool = True
     ) -> list[Ngram]:
-        """The commonest n-grams of the vocabulary's words, or of those that hold `containing`."""
+        """The commonest runs of `order` words of the vocabulary, as `(ngram, count)`.
+
+        With `containing`, only those that hold that word or phrase. `punctuation=False` leaves out
+        those with a mark in them.
+        """
         inside = self.query_tokens(containing) if containing is not None else []
         if order < (least := max(len(inside), 1)):
             why = f", since {containing!r} is cut as {' '.join(inside)!r}" * (least > 1)
@@ -121,7 +128,11 @@ class CountQueries(Searching):
         ]
 
     def terms(self, k: int | None = 20, containing: str | None = None) -> list[Term]:
-        """The corpus's own words and phrases, which the segmenter splits, the best first."""
+        """The corpus's own words and phrases, which the segmenter splits, the best first.
+
+        Each is `(term, count, score)`. From a score of 0 up, it is likely to be a term. With
+        `containing`, only those that hold that text.
+        """
         table = read_parquet(self.stages.need(Terms).folder / part_name(0))
         if containing:
             table = table.filter(pc.match_substring(table["term"], containing, ignore_case=True))

@@ -32,8 +32,8 @@ Text = str | Sequence[str]
 
 
 class LanguageQueries(Tables):
-    """A text is a string, or the tokens of one sentence. `model` is `ngram`, `nnlm` or `mix`,
-    or `arpa` for exactly the exported file.
+    """A text is a string, or a list of the tokens of one sentence. `model` is `ngram`, `nnlm`,
+    `mix`, or `arpa` for exactly the exported file.
 
     Without `bos` a text is a fragment from within a sentence, and without `eos` it may go on.
     """
@@ -48,7 +48,12 @@ class LanguageQueries(Tables):
         bos: bool = True,
         eos: bool = True,
     ) -> dict[str, Any]:
-        """The figures of these lines together, taken as the lines of a file would be."""
+        """The figures of these lines together, taken as the lines of a file would be.
+
+        They are `log10_prob`, `bits_per_char`, `perplexity`, `perplexity_in_vocab`, `tokens`,
+        `chars`, `oov` and `oov_rate`. `per_line` adds `lines`, with each one's figures, and
+        `per_token` adds `by_token` to those. A string is the text itself, never a file's name.
+        """
         if isinstance(lines, os.PathLike):
             raise TypeError("`score` takes the text itself. For a file, call `score_file`.")
         lines = lines.splitlines() if isinstance(lines, str) else lines
@@ -70,7 +75,10 @@ class LanguageQueries(Tables):
         per_line: bool = False,
         per_token: bool = False,
     ) -> dict[str, Any]:
-        """The same for a file, folder or pattern, read with the run's own `input` settings."""
+        """What `score` gives, for a file, folder or pattern.
+
+        It is read with the run's own `input` settings. `field` stands in for `input.text_field`.
+        """
         from nnlm.language.lines import LineScores
 
         scores = LineScores(self.language_model(model), per_line=per_line, per_token=per_token)
@@ -80,7 +88,11 @@ class LanguageQueries(Tables):
     def score_each(
         self, texts: Iterable[Text], model: str | None = None, bos: bool = True, eos: bool = True
     ) -> pa.Table:
-        """A row of figures for each text, scored alone. One with no token gives nulls."""
+        """A row of figures for each text, scored alone. One with no token gives nulls.
+
+        Of several versions of one text, the best has the highest `log10_prob`. To rank different
+        texts, take `bits_per_char`.
+        """
         chosen = self.language_model(model)
         return chosen.score_each([texts] if isinstance(texts, str) else texts, bos, eos)
 
@@ -93,25 +105,29 @@ class LanguageQueries(Tables):
     def predict(
         self, text: Text, model: str | None = None, k: int | None = 10
     ) -> list[tuple[str, float]]:
-        """The likeliest words after `text`, taken as the start of a document.
+        """The `k` likeliest words after `text`, with their probabilities.
 
-        If k is None, all of them and `<unk>`, which sum to 1.
+        `text` is taken as the start of a document. If k is None, it gives all words and `<unk>`,
+        which sum to 1.
         """
         ids, probabilities = self.language_model(model).predict(text, k)
         return list(zip(self.words(model).take(ids).to_pylist(), probabilities, strict=True))
 
     def generate(self, text: str = "", model: str | None = None, seed: int | None = None) -> str:
-        """`text`, and words drawn from the model up to the end of a sentence."""
+        """`text`, and words drawn from the model up to the end of a sentence.
+
+        The same `seed` gives the same text.
+        """
         return self.language_model(model).generate(text, self.words(model), seed)
 
     def words(self, model: str | None = None) -> pa.Array:
-        """Those that the model knows, after `<unk>`, `<s>` and `</s>`."""
+        """The words that the model knows, after `<unk>`, `<s>` and `</s>`."""
         is_exported = (model or self.default_model) == "arpa"
         return self._arpa.words if is_exported else self.vocabulary.tokens
 
     @property
     def default_model(self) -> str:
-        """The best that the run has."""
+        """The best model that the run has, which answers where `model` is left out."""
         ngram, neural = self.stages.find(NgramModel), self.stages.find(NeuralModel)
         if not (ngram or neural) and Arpa.stage in self.stages:
             return "arpa"

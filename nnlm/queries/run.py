@@ -33,7 +33,13 @@ class Run(CountQueries, LanguageQueries, ExportQueries):
         pairs: File | Sequence[File] = (),
         model: str | None = None,
     ) -> list[VectorScore | PairScore]:
-        """A score for each file. Without files, the scores on those that the settings named."""
+        """A dictionary for each file, with its `score` and the questions `covered` of the `total`.
+
+        `similarity` files hold two words or sentences and a rating on each line, and `analogy`
+        files four words. They judge `vectors`. `pairs` files hold a better text, a tab and a worse
+        one, and judge `model`. Without files, it gives the scores on those that the run's settings
+        named.
+        """
         scores: list[VectorScore | PairScore] = []
         if similarity or analogy or pairs:
             scores += self._vector_scores(vectors, _paths(similarity), _paths(analogy))
@@ -81,7 +87,11 @@ class ArpaFile(Run):
 
 
 def load(place: File) -> Run:
-    """Open an output's latest run, by folder or URI, the run `OUT/runs/NAME`, or an ARPA file."""
+    """Open an output's latest run, by folder or URI, the run `OUT/runs/NAME`, or an ARPA file.
+
+    It needs no Spark, Java or Prefect, and opens each file when a query first needs it. Threads may
+    share the run.
+    """
     location = Location.parse(place)
     is_file = location.name != LATEST and location.info().is_file
     if not is_file and ".arpa" in location.name and not location.exists() and location.is_local:

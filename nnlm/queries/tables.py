@@ -62,10 +62,17 @@ class Tables:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The words that have ids.
+
+        It answers `word in run.vocabulary` and `len`. `tokens` and `counts` are arrays by id, which
+        start with `<unk>`, `<s>` and `</s>`. `id(word)` gives one id, and `ids(words)` an array of
+        them, with 0 for an unknown word.
+        """
         return Vocabulary.read(self.stages.need(Vocab).folder)
 
     @cached_property
     def tokenizer(self) -> "Tokenizer":
+        """The `Tokenizer` with this run's rules and dictionaries, for many texts at a time."""
         from nnlm.text.rules import TextRules
         from nnlm.text.tokenizer import Tokenizer
 
@@ -98,6 +105,7 @@ class Tables:
         return self.vocabulary.id(tokens[0] if len(tokens) == 1 else word)
 
     def table(self, name: str) -> "pyarrow.dataset.Dataset":
+        """A stored table, such as `vocab`, `ngrams` or `cooccur`. `.to_table()` reads it."""
         import pyarrow.dataset
 
         places = {

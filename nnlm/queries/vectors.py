@@ -28,14 +28,18 @@ class VectorQueries(Tables):
     """`vectors` is `nnlm` or `svd` everywhere. Left out, it is `nnlm` if the run has those."""
 
     def vectors(self, vectors: str | None = None) -> np.ndarray:
-        """A read-only float32 array with a row for each id."""
+        """All word vectors, as a read-only float32 array with a row for each id."""
         kind = self._kind(vectors)
         if kind not in self._arrays:
             self._arrays[kind] = read_vectors(self.stages.need(STAGE_OF_VECTORS[kind]))
         return self._arrays[kind]
 
     def vector(self, word: str, vectors: str | None = None) -> np.ndarray:
-        """Of any word or phrase. One outside the vocabulary is made from its parts, at length 1."""
+        """The vector of any word or phrase.
+
+        One outside the vocabulary is made from its parts, at length 1. If no part is known, that is
+        an error.
+        """
         tokens = self.query_tokens(word)
         if self._is_one_word(tokens):
             return self.vectors(vectors)[self.vocabulary.id(tokens[0])].copy()
@@ -47,7 +51,7 @@ class VectorQueries(Tables):
         return composed
 
     def vector_parts(self, word: str, vectors: str | None = None) -> list[str]:
-        """The words and characters that its vector is made from; none if it has one of its own."""
+        """The words and characters that a word's vector is made from; none if it has its own."""
         if self._is_one_word(tokens := self.query_tokens(word)):
             return []
         composer = self._composer(vectors)
@@ -105,7 +109,7 @@ class VectorQueries(Tables):
     def sentence_vector(
         self, text: str, vectors: str | None = None, method: str = "blend"
     ) -> np.ndarray:
-        """The same for one text, in which something must be known."""
+        """What `sentence_vectors` gives, for one text, in which something must be known."""
         (vector,) = self.sentence_vectors([one_text(text)], vectors, method)
         if not vector.any():
             raise NnlmError(f"No word of {text[:50]!r} is in the vocabulary, so it has no vector.")

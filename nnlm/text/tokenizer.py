@@ -42,7 +42,11 @@ _JIEBA_CAN_MATCH = re.compile(f"[{SEGMENTED_CHARS}]+").fullmatch
 
 
 class Tokenizer:
-    """Cuts text as the `text` settings say, which it takes as keyword arguments."""
+    """Cuts text as the `text` settings say, which it takes as keyword arguments.
+
+    So `Tokenizer(user_dict="dict.txt", lowercase=True)` adds a dictionary and lowers the case. With
+    `normalize=False` it gives the tokens of `jieba.lcut`, less white space.
+    """
 
     def __init__(self, rules: TextRules | None = None, /, **settings: Any) -> None:
         if rules is None:
@@ -84,7 +88,10 @@ class Tokenizer:
         return not (any(changes) or self._respeller or self._learned)
 
     def cut(self, texts: Texts) -> pa.Array:
-        """The tokens of each text, as an Arrow `list<string>`."""
+        """The tokens of each text in a list or an Arrow array, as an Arrow `list<string>`.
+
+        `.to_pylist()` makes Python lists of them.
+        """
         lists = []
         for tokens in self.cut_batches(texts, sentences=False):
             offsets = tokens.record_token_offsets.astype(np.int32)
