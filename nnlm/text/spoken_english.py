@@ -56,10 +56,12 @@ def _quantity(
         said = re.sub(r"-|,| and\b", " ", num2words(int(digits), to=form))
     if ending == "s":
         said = re.sub("y$", "ie", said) + "s"
-    if digits == "1" and not (decimals or scale):
+    has_cents = currency in ("$", "€") and len(decimals) == 2 and not scale
+    if digits == "1" and (has_cents or not (decimals or scale)):
         unit = re.sub(r"(?<=[^u])s\b", "", unit).replace("feet", "foot")
-    if currency in ("$", "€") and len(decimals) == 2 and not scale:
-        return f"{said} {unit} " + f"{num2words(int(decimals))} cents" * (decimals != "00")
+    if has_cents:
+        cents = f"{num2words(int(decimals))} cent{'s' * (decimals != '01')}"
+        return f"{'minus ' * bool(sign)}{said} {unit} {cents * (decimals != '00')}"
     said += f" point {_one_by_one(decimals)}" if decimals else ""
     return f"{'minus ' * bool(sign)}{said}{scale} {unit}"
 

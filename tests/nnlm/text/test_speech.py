@@ -25,6 +25,7 @@ CHINESE = {
 ENGLISH = {
     "On May 3, 1999, 1,250 people came.": "On May third nineteen ninety nine one thousand two "
     "hundred fifty people came",
+    "From $1.50 to -$2.01.": "From one dollar fifty cents to minus two dollars one cent",
     "It costs $4.50, or 12.5% of $3 million.": "It costs four dollars fifty cents or twelve point "
     "five percent of three million dollars",
     "The 21st ran 1 km in the 1980s at 8:05.": "The twenty first ran one kilometer in the nineteen "
