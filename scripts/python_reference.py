@@ -33,6 +33,7 @@ SUBJECTS = {
     "LanguageQueries": "Language models",
     "CountQueries": "Counts",
     "Tables": "Tokens and tables",
+    "ExportQueries": "Exporting",
     "Run": "Evaluating",
 }
 # Shared between our own modules, and no promise to users.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import nnlm
-from jobs.command import Overrides, job, run_job, takes_filter_settings, takes_settings
+from jobs.command import Only, Overrides, job, run_job, takes_filter_settings, takes_settings
 
 if TYPE_CHECKING:
     from nnlm.settings import Settings
@@ -20,18 +20,27 @@ def demo(
         "nnlm-demo"
     ),
     overrides: Overrides = None,
+    only: Only = None,
 ) -> None:
     """Run the whole pipeline on a month of the People's Daily."""
     from flows.demo import SETTINGS, WORDS, write_demo_corpus
 
     corpus = folder / "peoples-daily-1998-01.txt"
     write_demo_corpus(corpus)
-    run(paths=[str(corpus)], output=str(folder), overrides=[*SETTINGS, *(overrides or ())])
+    run(
+        paths=[str(corpus)],
+        output=str(folder),
+        overrides=[*SETTINGS, *(overrides or ())],
+        only=only,
+    )
     result = nnlm.load(folder)
+    if not any(stage in result.stages for stage in ("svd", "train")):
+        return
     print("\nNearest words:")
     for word in WORDS:
         print(f"  {word}: {' '.join(token for token, _ in result.similar(word, k=8))}")
-    print(f"Try: nnlm similar {folder} 中国, or open {folder / 'latest/report/index.html'}")
+    report = f", or open {folder / 'latest/report/index.html'}" * ("report" in result.stages)
+    print(f"Try: nnlm similar {folder} 中国{report}")
 
 
 @commands.command()
