@@ -28,7 +28,7 @@ def runs(output: Published, as_json: AsJson = False) -> None:
         print(f"{row['id']:<26}{row['state']:<13}{row['tokens']:>15,}{words:>12}{bits:>11}")
         for fault in row["faults"]:
             print(f"  {fault}")
-    if len(rows) > 1:
+    if sum(bool(row["bits_per_char"]) for row in rows) > 1:
         print("Each figure is of that run's own test text. `nnlm compare` scores runs on the same.")
 
 
