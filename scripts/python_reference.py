@@ -32,6 +32,7 @@ SUBJECTS = {
     "VectorQueries": "Word and sentence vectors",
     "LanguageQueries": "Language models",
     "CountQueries": "Counts",
+    "Searching": "Counts",
     "Tables": "Tokens and tables",
     "ExportQueries": "Exporting",
     "Run": "Evaluating",
@@ -44,7 +45,8 @@ def page() -> str:
     lines = [OPENING, "## Building and opening\n"]
     lines += [*_entry("nnlm.build", nnlm.build), *_entry("nnlm.load", nnlm.load)]
     for part in sorted(nnlm.Run.__mro__[:-1], key=lambda part: [*SUBJECTS].index(part.__name__)):
-        lines.append(f"## {SUBJECTS[part.__name__]}\n")
+        if (heading := f"## {SUBJECTS[part.__name__]}\n") not in lines:
+            lines.append(heading)
         if part.__doc__ and part is not nnlm.Run:
             lines.append(_prose(part))
         for name, member in vars(part).items():
