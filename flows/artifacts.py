@@ -1,6 +1,7 @@
 """What Prefect's UI shows of a run's results. All is Markdown, in which users' text stays text."""
 
 import base64
+import logging
 import re
 from collections.abc import Iterable, Sequence
 
@@ -21,6 +22,8 @@ from nnlm.vectors.arrays import STAGE_OF_VECTORS, read_vectors
 _SIGNIFICANT = re.compile(r"[!-+\-/:-@\[-`{-~]|(?<=www)\.", re.IGNORECASE)
 _LINK_SIGN = re.compile(r"(?<=:)(?=//)|(?<=www)(?=\.)|(?=@)", re.IGNORECASE)
 
+logger = logging.getLogger(__name__)
+
 
 def escape(text: str) -> str:
     # Markdown makes links of addresses even when they are escaped, so a word joiner breaks those.
@@ -29,7 +32,7 @@ def escape(text: str) -> str:
 
 
 def show_stage(stage: str, stages: Builds) -> None:
-    """The artifacts of a stage that has just been built."""
+    """The artifacts of a stage, whether it was built or reused."""
     if stage == Vocab.stage:
         _show("corpus", "What was read", _bullets(describe_corpus(stages)))
     if stage == Arpa.stage and (figures := _bullets(describe_arpa(stages))):
@@ -45,6 +48,7 @@ def show_stage(stage: str, stages: Builds) -> None:
 
 def show_outcome(outcome: Outcome | FilterOutcome) -> None:
     lines = summarize(outcome).encode(errors="replace").decode().splitlines()
+    logger.info("%s", "\n".join(lines))
     _show("summary", "What this run built", "\n".join(f"    {line}" for line in lines))
 
 

@@ -6,7 +6,8 @@ import zoneinfo
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from flows.environment import LOOPBACK, prepare_prefect
+from flows.backlog import send_backlog
+from flows.environment import FLOW_NAME, LOOPBACK, prepare_prefect
 from flows.servers import find_server, ui_server, use_server
 from jobs.console import ConsoleWatcher
 from jobs.pipeline import job_for
@@ -29,9 +30,10 @@ def serve(
     with ExitStack() as stack:
         api_url = find_server() or stack.enter_context(ui_server(LOOPBACK, port)).api_url
         use_server(api_url)
+        send_backlog(api_url)
         from prefect.types.entrypoint import EntrypointType
 
-        from flows.flow import FLOW_NAME, build
+        from flows.flow import build
 
         name = _deployment_name(name, settings.output_location())
         when = f"at '{cron}', {schedule.timezone} time" if schedule else "when asked to"
@@ -40,7 +42,7 @@ def serve(
         build.serve(
             name=name,
             schedules=[schedule] if schedule else [],
-            parameters={"settings": settings.model_dump(mode="json")},
+            parameters={"settings": settings.chosen()},
             global_limit=1,
             entrypoint_type=EntrypointType.MODULE_PATH,
             print_starting_message=False,

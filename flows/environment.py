@@ -2,6 +2,7 @@
 
 import os
 
+FLOW_NAME = "nnlm"
 LOOPBACK = "127.0.0.1"
 UI_PORT = 4200
 # The server's password, and the same as clients give it.

@@ -2,12 +2,19 @@
 
 import time
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 
+from flows.backlog import ShortRun
+from flows.labels import run_tags, verdict_tags
 from flows.prefect_internals import keep_prefect_off_the_terminal, send_queued_records
 from flows.servers import find_server, temporary_server, use_server
+from jobs.command import describe_error
 from jobs.console import ConsoleWatcher
 from jobs.filter_job import FilterOutcome
+from jobs.job import Job
 from jobs.pipeline import Outcome, job_for
+from jobs.summary import summarize
+from nnlm.errors import NnlmError
 from nnlm.process.garbage import importing
 from nnlm.settings import Settings
 
@@ -16,12 +23,18 @@ RECORD_SECONDS = 10
 
 def run_flow(settings: Settings) -> Outcome | FilterOutcome:
     with ExitStack() as stack:
-        job = job_for(settings, stack.enter_context(closing(ConsoleWatcher())))
-        stack.enter_context(job.open())
+        try:
+            job = job_for(settings, stack.enter_context(closing(ConsoleWatcher())))
+            stack.enter_context(job.open())
+        except (NnlmError, OSError) as error:
+            _record_failure(settings, error)
+            raise
         with importing():
-            if api_url := find_server():
-                server = None
-            else:
+            api_url, server = find_server(), None
+        if not (api_url or job.has_work):
+            return _without_server(job)
+        with importing():
+            if not api_url:
                 server = stack.enter_context(temporary_server(job.log_file))
                 api_url = server.api_url
             use_server(api_url)
@@ -33,6 +46,24 @@ def run_flow(settings: Settings) -> Outcome | FilterOutcome:
             stack.callback(_wait_until_recorded, job.id)
         stack.callback(job.cluster.stop)
         return build_opened(job)
+
+
+def _without_server(job: Job[Outcome | FilterOutcome]) -> Outcome | FilterOutcome:
+    outcome = job.finish()
+    tags = run_tags(job.settings, job.changes) + verdict_tags(outcome)
+    ShortRun(job.id, job.settings.chosen(), tags, False, summarize(outcome)).keep()
+    return outcome
+
+
+def _record_failure(settings: Settings, error: Exception) -> None:
+    with suppress(Exception):  # The failure itself matters more.
+        tags, message = run_tags(settings, {}), describe_error(error)
+        run = ShortRun("could not start", settings.chosen(), tags, True, message)
+        if api_url := find_server():
+            use_server(api_url)
+            run.send(datetime.now(UTC))
+        else:
+            run.keep()
 
 
 def _wait_until_recorded(run_name: str) -> None:

@@ -12,7 +12,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from flows.environment import LOOPBACK
-from flows.prefect_internals import keep_server_offline
+from flows.prefect_internals import keep_pages_fresh, keep_server_offline
 from nnlm.process.garbage import importing
 
 if TYPE_CHECKING:
@@ -46,12 +46,16 @@ def _make_server(host: str, *, temporary: bool) -> "uvicorn.Server":
     from prefect.settings import get_current_settings
 
     from flows.guard import CONTENT_POLICY, SameOrigin
+    from flows.patience import RepeatIfBusy
 
     keep_server_offline()
     has_password = get_current_settings().server.api.auth_string is not None
     hosts = None if has_password else {host, LOOPBACK, "localhost"}
+    app = create_app(ephemeral=temporary)
+    if not temporary:
+        keep_pages_fresh()
     config = uvicorn.Config(
-        SameOrigin(create_app(ephemeral=temporary), hosts),
+        SameOrigin(RepeatIfBusy(app), hosts),
         interface="asgi3",
         lifespan="on",
         log_level="warning",

@@ -47,6 +47,13 @@ def prefect_settings() -> "Settings":
     return Settings()
 
 
+def prefect_home() -> Path:
+    """Only its owner may read it, since it holds users' text."""
+    home = prefect_settings().home
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return home
+
+
 def find_server() -> str | None:
     """The API of the server that Prefect is set to use, or else that of a running `nnlm ui`."""
     settings = prefect_settings()
@@ -133,7 +140,7 @@ def listen(host: str, port: int, *, has_password: bool = True) -> socket.socket:
 
 @contextmanager
 def _started(listener: socket.socket, kind: str, sink: IO[bytes] | None) -> Iterator[Server]:
-    prefect_settings().home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    prefect_home()
     with listener:
         host, port = listener.getsockname()
         process = subprocess.Popen(

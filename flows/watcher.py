@@ -5,16 +5,17 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 from uuid import UUID
 
-from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext, TaskRunContext
-from prefect.exceptions import CancelledRun, TerminationSignal
+from prefect.exceptions import CancelledRun, ObjectNotFound, TerminationSignal
 from prefect.logging.handlers import APILogHandler
 
 from flows.artifacts import escape
@@ -38,12 +39,9 @@ class _Bar(NamedTuple):
 class FlowWatcher:
     """Passes all on to `inner` as well. A thread sends progress, so that no stage waits for it."""
 
-    def __init__(self, inner: Watcher) -> None:
-        context = FlowRunContext.get()
-        if not context or not context.flow_run:
-            raise RuntimeError("There is no flow run to watch")
-        self._inner, self._flow_run = inner, context.flow_run
-        self._client = cast(SyncPrefectClient, context.client)
+    def __init__(self, inner: Watcher, *, has_runner: bool) -> None:
+        self._inner, self._has_runner, self._flow_run = inner, has_runner, this_run()
+        self._client = get_client(sync_client=True)
         self._stage, self._last_line = "", 0.0
         self._unsent: dict[UUID, _Bar] = {}
         self._bars: dict[UUID, UUID] = {}
@@ -101,19 +99,22 @@ class FlowWatcher:
         while not is_last:
             is_last = ended.wait(REPORT_SECONDS)
             try:
-                self._send_progress()
                 if not is_last and self._is_asked_to_stop():
                     self._is_cancelled = True
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
+                self._send_progress()
             except Exception as error:  # The work matters more than its display.
                 logger.debug("Prefect's server did not answer: %s", error)
 
     def _is_asked_to_stop(self) -> bool:
-        if self._flow_run.deployment_id:  # Its runner sees to that.
+        try:
+            state = self._client.read_flow_run(self._flow_run.id).state
+        except ObjectNotFound:  # It was deleted.
+            return True
+        if self._has_runner or not state:  # A runner sees to Cancel itself.
             return False
-        state = self._client.read_flow_run(self._flow_run.id).state
-        return bool(state and (state.is_cancelling() or state.is_cancelled()))
+        return state.is_cancelling() or state.is_cancelled() or state.is_paused()
 
     def _send_progress(self) -> None:
         for task_run in list(self._unsent):
@@ -127,6 +128,19 @@ class FlowWatcher:
                 place = {"flow_run_id": self._flow_run.id, "task_run_id": task_run}
                 artifact = ArtifactCreate.model_validate({"type": "progress", **place, **shown})
                 self._bars[task_run] = self._client.create_artifact(artifact).id
+
+
+def this_run() -> FlowRun:
+    context = FlowRunContext.get()
+    if not context or not context.flow_run:
+        raise RuntimeError("No flow is running")
+    return context.flow_run
+
+
+def add_tags(tags: Sequence[str]) -> None:
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(this_run().id)
+        client.update_flow_run(run.id, tags=list(dict.fromkeys([*run.tags, *tags])))
 
 
 def _task_run_id() -> UUID | None:

@@ -56,7 +56,8 @@ class FilterJob(Job[FilterOutcome]):
         elif self._earlier:
             damaged = self._earlier.damaged_files()
             self._reason = f"{damaged[0]} is missing or damaged" if damaged else ""
-        if self._reason:
+        self.has_work = bool(self._reason)
+        if self.has_work:
             self.cluster.start()
 
     def ensure(self, stage: Stage) -> Record:

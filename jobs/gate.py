@@ -1,34 +1,23 @@
-"""The quality gate: what speaks against publishing a run, by fixed limits and beside the last.
-
-Two runs' own figures cannot be compared, since their texts and tokens differ. So both score a text
-that neither has trained on, in bits per character.
-"""
+"""The quality gate: what speaks against publishing a run, by fixed limits and beside the last."""
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from jobs.stage import Work
-from jobs.stages.evaluate import corpus_of, held_out_sentences, scorers_for
+from jobs.stages.evaluate import held_out_sentences
+from jobs.verdict import Comparison
 from nnlm.arrays.spans import spread
 from nnlm.ids.special import FIRST_WORD, UNK
 from nnlm.ids.vocabulary import Vocabulary
-from nnlm.language.comparison import ENOUGH_CHARS, Contender, SharedText, shared_text, unlike_text
-from nnlm.language.figures import bits_with_error, sum_texts
-from nnlm.language.texts import Reader, each_alone, separately
-from nnlm.settings import Settings
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Encoded,
     Evaluation,
-    NeuralModel,
-    NgramModel,
-    RareWords,
     Repeats,
-    Tokenized,
     VectorScore,
     Vocab,
 )
@@ -41,7 +30,12 @@ _NO_TEXT = "There is no held-out text to judge by: set input.test or input.holdo
 logger = logging.getLogger(__name__)
 
 
-def find_faults(work: Work, run: Builds, previous: PublishedRun | None) -> list[str]:
+def find_faults(
+    work: Work,
+    run: Builds,
+    previous: PublishedRun | None,
+    compare: Callable[[PublishedRun], Comparison],
+) -> list[str]:
     gate, measured = work.settings.gate, run.need(Evaluation).result
     rates = dict(_oov_rates(run.need(Encoded), run.need(Repeats)))
     split = "test" if "test" in rates else "valid"
@@ -52,7 +46,7 @@ def find_faults(work: Work, run: Builds, previous: PublishedRun | None) -> list[
     if gate.max_oov_rate is not None and (rate := rates[split]) > gate.max_oov_rate:
         faults.append(f"{rate:.2%} of words are unknown, above gate.max_oov_rate.")
     if previous and gate.max_regression is not None and previous.stages.find(Vocab):
-        faults += _model_regressions(work, run, previous, gate.max_regression)
+        faults += _model_regressions(compare(previous), gate.max_regression)
         faults += _vector_regressions(work, run, previous.stages, gate.max_regression)
     return faults
 
@@ -87,58 +81,14 @@ def _vector_limit(work: Work, measured: Evaluation) -> Iterator[str]:
                 yield f"{subject}, below gate.min_vector_score."
 
 
-def _model_regressions(
-    work: Work, run: Builds, previous: PublishedRun, allowed: float
-) -> Iterator[str]:
-    runs = run, previous.stages
-    if not any(all(each.find(model) for each in runs) for model in (NgramModel, NeuralModel)):
-        return
-    contenders = [
-        _contender(work, run, work.settings),
-        _contender(work, previous.stages, Settings.from_keys(Settings.of_run(previous))),
-    ]
-    if changed := unlike_text([each.rules for each in contenders]):
-        yield (
-            f"{changed[0]} has changed, so this run and {previous.id} do not score the same text "
-            "and cannot be compared."
-        )
-        return
-    texts = [shared := shared_text(contenders)] * 2
-    if not shared or shared.chars < ENOUGH_CHARS:
-        texts = [shared_text([each]) for each in contenders]
-    if not (texts[0] and texts[1]):
-        yield f"Run {previous.id} held out no text, so it cannot be compared. Set input.test."
-        return
-    is_same = texts[0].tokens.values.equals(texts[1].tokens.values)
-    where = "the same text" if is_same else "each run's own held-out text"
-    now, before = (
-        _bits_per_char(work, stages, contender.reader, text)
-        for stages, contender, text in zip(runs, contenders, filter(None, texts), strict=True)
-    )
-    for model in filter(before.__contains__, now):
-        (old, old_error), (new, error) = before[model], now[model]
-        logger.info("Gate: %s took %.3f bits per character on %s, now %.3f", model, old, where, new)
-        chance = 0 if is_same else 2 * math.hypot(old_error, error)
-        if new > old * (1 + allowed) + chance:
-            rise = f"rose from {old:.3f} to {new:.3f} bits per character"
-            yield f"The {model} model {rise} on {where}."
-
-
-def _contender(work: Work, run: Builds, settings: Settings) -> Contender:
-    reader = Reader.open(run.need(Tokenized), run.need(Vocab), run.find(RareWords))
-    return Contender(reader, corpus_of(work, run.need(Tokenized), settings.input))
-
-
-def _bits_per_char(
-    work: Work, run: Builds, reader: Reader, text: SharedText
-) -> dict[str, tuple[float, float]]:
-    """By model, with the standard error."""
-    stream = separately(passages := text.read_by(reader))
-    scorers = scorers_for(work, run.find(NgramModel), run.find(NeuralModel), stream)
-    return {
-        model: bits_with_error(sum_texts(passages, each_alone(scorer, passages), True))
-        for model, scorer in scorers.items()
-    }
+def _model_regressions(models: Comparison, allowed: float) -> Iterator[str]:
+    if models.obstacle:
+        yield models.obstacle
+    for shift in models.shifts:
+        change = f"from {shift.before:.3f} to {shift.now:.3f} bits per character on {models.where}"
+        logger.info("Gate: the %s model went %s", shift.model, change)
+        if shift.now > shift.before * (1 + allowed) + shift.chance:
+            yield f"The {shift.model} model rose {change}."
 
 
 def _vector_regressions(work: Work, run: Builds, earlier: Builds, allowed: float) -> Iterator[str]:

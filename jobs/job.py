@@ -46,6 +46,10 @@ class Job[Published](ABC):
         self.log = root / layout.LOGS / f"{self.id}.log"
         self.records = Builds()
         self.built: list[str] = []
+        self.has_work = True
+        """False once it is open, if the output holds this very result already."""
+        self.changes: dict[str, tuple[str, str]] = {}
+        """Once it is open, the settings that differ from the previous run's."""
 
     @contextmanager
     def open(self, cluster: Cluster | None = None) -> Iterator[None]:
@@ -63,9 +67,13 @@ class Job[Published](ABC):
 
     def run(self, cluster: Cluster | None = None) -> Published:
         with self.open(cluster):
-            for stage in self.stages:
-                self.ensure(stage)
-            return self.publish()
+            return self.finish()
+
+    def finish(self) -> Published:
+        """All that is left to do once it is open."""
+        for stage in self.stages:
+            self.ensure(stage)
+        return self.publish()
 
     @abstractmethod
     def _look_ahead(self) -> None:

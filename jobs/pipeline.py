@@ -13,6 +13,7 @@ from jobs.reuse import Reuse
 from jobs.shrinkage import find_shrinkage
 from jobs.sources import Missing
 from jobs.stage import Stage, spread
+from jobs.verdict import Comparison, Verdict, changed_settings, share_a_model, stored_comparison
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 from nnlm.store import layout
@@ -34,6 +35,10 @@ class Outcome:
     """The stages that this run had to build."""
     left_out: dict[str, str]
     """Why a stage that the user may expect is not in the run."""
+    is_new: bool
+    """False if an earlier run is made of the same builds, and stands for this one."""
+    verdict: Verdict | None
+    """Only for a new run that follows another."""
     log: Location
     is_latest: bool
     """False if this very result was rolled back."""
@@ -48,6 +53,8 @@ def job_for(settings: Settings, watcher: Watcher) -> Job[Outcome | FilterOutcome
 class Pipeline(Job[Outcome]):
     def __init__(self, settings: Settings, watcher: Watcher) -> None:
         super().__init__(settings, watcher, plan(settings), settings.output_location())
+        self._comparisons: dict[str, Comparison] = {}
+        self._verdict: Verdict | None = None
         self._look_at_sources()
 
     def _look_at_sources(self) -> None:
@@ -66,7 +73,9 @@ class Pipeline(Job[Outcome]):
             self._look_at_sources()
         self._reuse = Reuse(self.store, self.settings, self.stages, self._sources)
         self._previous = self._reuse.previous
+        self.changes = changed_settings(self.settings, self._previous) if self._previous else {}
         reusable = self._reuse.foresee()
+        self.has_work = not self._reuse.is_unchanged
         if any(stage.uses_spark and stage.name not in reusable for stage in self.stages):
             self.cluster.start()
             self._reuse.spread = partial(spread, self.cluster)
@@ -86,13 +95,14 @@ class Pipeline(Job[Outcome]):
                 self.ensure(stage)
         records = {name: self.records[name] for name in STAGES if name in self.records}
         folder = self.store.root / layout.RUNS / self.id
-        faults = partial(self._faults, folder)
+        faults = partial(self._judge, folder)
         try:
             run, is_latest = publish_run(folder, self.settings, records, self._previous, faults)
         finally:  # A run that the gate refuses takes as much space.
             self._clean_after(folder)
         files = [file for each in unwritten_copies(self.settings, records) for file in each.copies]
-        return Outcome(run, self.built, self._left_out(), self.log, is_latest, files)
+        left_out, is_new = self._left_out(), run.id == self.id
+        return Outcome(run, self.built, left_out, is_new, self._verdict, self.log, is_latest, files)
 
     def _clean_after(self, run_folder: Location) -> None:
         if self.settings.keep_runs and (run_folder / layout.RUN_NAME).exists():
@@ -101,6 +111,27 @@ class Pipeline(Job[Outcome]):
             for run in clean_as_writer(self.store, self.settings.keep_runs).runs:
                 logger.info("Removed run %s, as keep_runs asks", run)
 
+    def _judge(self, folder: Location) -> list[str]:
+        """What speaks against publishing a new run. One that passes gets its verdict."""
+        if not (faults := self._faults(folder)) and (previous := self._previous):
+            try:
+                models = stored_comparison(self.records, previous, self.settings)
+                models = models or self._compare(folder, previous)
+            except (NnlmError, OSError) as error:  # Only the gate keeps a run from being published.
+                models = Comparison(obstacle=f"The models could not be compared. {error}")
+            self._verdict = Verdict(previous, self.changes, models)
+        return faults
+
+    def _compare(self, folder: Location, previous: PublishedRun) -> Comparison:
+        if not share_a_model(self.records, previous.stages):
+            return Comparison()
+        from jobs.comparing import compare_models
+
+        if previous.id not in self._comparisons:
+            work = self._work(0, folder)
+            self._comparisons[previous.id] = compare_models(work, self.records, previous)
+        return self._comparisons[previous.id]
+
     def _faults(self, folder: Location) -> list[str]:
         faults = find_shrinkage(self.settings, self.records, self._previous)
         if faults or not self.settings.gate.is_on:
@@ -108,14 +139,15 @@ class Pipeline(Job[Outcome]):
         from jobs.gate import find_faults
 
         work, previous = self._work(0, folder), self._previous
+        compare = partial(self._compare, folder)
         try:
-            return find_faults(work, self.records, previous)
+            return find_faults(work, self.records, previous, compare)
         except NnlmError:  # A damaged run must not keep out the one that replaces it.
             if not (previous and (damaged := previous.damaged_files())):
                 raise
             logger.warning("The gate passes over run %s: %s is damaged", previous.id, damaged[0])
             mark_damaged(previous.folder, damaged)
-            return find_faults(work, self.records, newest_good_run(self.store.root))
+            return find_faults(work, self.records, newest_good_run(self.store.root), compare)
 
     def _left_out(self) -> dict[str, str]:
         reasons = {}

@@ -33,6 +33,8 @@ class Reuse:
         self.previous = _previous_run(store.root)
         self.spread: Spread = in_threads
         self._by_key = settings.by_key()
+        self.is_unchanged = False
+        """Whether `foresee` found just the previous run's builds."""
         self._is_thorough = False
         self._damage: dict[Location, list[str]] = {}
 
@@ -51,7 +53,10 @@ class Reuse:
         self.carry_over(records)
         is_complete = all(stage.name in records for stage in self.planned)
         run = self.previous
-        if not (run and is_complete and run.lists(records) and not Hold.read(run.folder)):
+        self.is_unchanged = bool(
+            run and is_complete and run.lists(records) and not Hold.read(run.folder)
+        )
+        if not self.is_unchanged:
             self._is_thorough, self._damage = True, {}
         return records
 

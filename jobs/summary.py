@@ -10,9 +10,12 @@ from jobs.filter_job import FilterOutcome
 from jobs.filter_summary import describe_filter
 from jobs.graph import STAGES
 from jobs.pipeline import Outcome
-from nnlm.store.layout import LATEST
+from jobs.verdict import Verdict, has_other_text
+from nnlm.store.layout import LATEST, RUN_NAME
+from nnlm.store.location import Location
 from nnlm.store.record import Builds
 from nnlm.store.results import Evaluation, NeuralModel, NgramCounts, NgramModel, Tokenized
+from nnlm.store.runs import PublishedRun
 
 
 def summarize(outcome: Outcome | FilterOutcome) -> str:
@@ -20,8 +23,32 @@ def summarize(outcome: Outcome | FilterOutcome) -> str:
         return "\n".join(describe_filter(outcome))
     stages = outcome.run.stages
     corpus = describe_corpus(stages) if Tokenized.stage in stages else ()
-    lines = [*corpus, *describe_models(stages), "", *_describe_outputs(outcome)]
-    return "\n".join(lines)
+    lines = [*corpus, *describe_models(stages), ""]
+    if outcome.verdict:
+        lines += [*_describe_verdict(outcome.verdict, stages), ""]
+    return "\n".join([*lines, *_describe_outputs(outcome)])
+
+
+def _describe_verdict(verdict: Verdict, stages: Builds) -> Iterator[str]:
+    previous, models = verdict.previous, verdict.models
+    yield f"Beside the previous run, {previous.id}:"
+    for shift in models.shifts:
+        figures = f"{shift.before:.3f} bits per character before, {shift.now:.3f} now"
+        yield f"  The {shift.model} model is {shift.word}: {figures}."
+    if models.shifts:
+        yield f"  Scored on {models.where} ({models.chars:,} characters)."
+    else:
+        yield f"  {models.obstacle or 'The two have no language model in common to compare.'}"
+    if has_other_text(stages, previous.stages):
+        old, new = (each.need(Tokenized).result.tokens for each in (previous.stages, stages))
+        yield f"  The tokenized text differs: {old:,} tokens before, {new:,} now."
+    yield from (f"  {key} was {old}, and is {new}." for key, (old, new) in verdict.settings.items())
+    if (report := _report(previous)) and (previous.folder / RUN_NAME).exists():
+        yield f"  Its report: {report}"
+
+
+def _report(run: PublishedRun) -> Location | None:
+    return run.stages["report"].folder / "index.html" if "report" in run.stages else None
 
 
 def describe_models(stages: Builds) -> Iterator[str]:
@@ -86,11 +113,13 @@ def _describe_neural_model(model: NeuralModel) -> Iterator[str]:
 def _describe_outputs(outcome: Outcome) -> Iterator[str]:
     run = outcome.run
     root = run.folder.parent.parent
-    if outcome.is_latest:
-        yield f"Results in {root / LATEST}"
-    else:
+    if not outcome.is_latest:
         yield f"This is the run that was rolled back. To publish it: nnlm rollback {root} {run.id}"
-        yield f"Results in {run.folder}"
+    elif outcome.is_new:
+        yield f"Published as {root / LATEST}"
+    else:
+        yield f"Nothing has changed, so {root / LATEST} stays as it was."
+    yield f"Results in {run.folder}"
     for name, record in run.stages.items():
         if public := STAGES[name].public_name:
             took = f"built in {record.seconds:.1f} s" if name in outcome.built else "reused"
@@ -101,6 +130,8 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
         place = root if outcome.is_latest else run.folder
         yield f"On request, with `nnlm export {place} FILE`: {', '.join(outcome.on_request)}."
     yield f"Log: {outcome.log}"
+    if report := _report(run):
+        yield f"Report: {report}"
 
 
 def _size(count: int) -> str:

@@ -43,10 +43,12 @@ def ui(
     port: Port = UI_PORT,
 ) -> None:
     """Start Prefect's server and UI, which shows earlier runs too."""
+    from flows.backlog import send_backlog
     from flows.servers import ui_server
 
     with ui_server(host, port) as server:
         print(f"Prefect's UI is at {server.url}. Ctrl-C stops it.", file=sys.stderr)
+        send_backlog(server.api_url)
         raise NnlmError(f"Prefect's server ended with status {server.process.wait()}.")
 
 

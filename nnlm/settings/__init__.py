@@ -68,9 +68,13 @@ class Settings(Section):
     @classmethod
     def load(cls, file: str | None = None, overrides: Sequence[str] = (), **given: Any) -> Self:
         """`overrides` are `key=value` strings. `given` values, by key, count unless empty."""
-        values = _read_file(Location.parse(file)) if file else {}
+        return cls.overridden(_read_file(Location.parse(file)) if file else {}, overrides, **given)
+
+    @classmethod
+    def overridden(cls, values: dict[str, Any], overrides: Sequence[str], **given: Any) -> Self:
+        """As `load` does, with `values` in the place of a file's."""
         later = dict(map(_parse_override, overrides)) | {k: v for k, v in given.items() if v}
-        return cls.given(values | later)
+        return cls.given(_flattened(values) | later)
 
     @classmethod
     def given(cls, values: dict[str, Any]) -> Self:
@@ -105,6 +109,10 @@ class Settings(Section):
         if not self.output:
             raise NnlmError("There is no output. Give a folder with -o, or set `output`.")
         return Location.parse(self.output)
+
+    def chosen(self) -> dict[str, Any]:
+        """Those that are not at their default, in sections."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     def by_key(self) -> dict[str, Any]:
         return _flattened(self.model_dump(mode="json"))

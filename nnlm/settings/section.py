@@ -11,7 +11,9 @@ from nnlm.errors import NnlmError
 
 # The marker tells the loader which values to resolve against the settings file's folder.
 PLACE_MARKER = "a path or URI"
-Place = Annotated[str, Field(min_length=1), PLACE_MARKER]
+# A form's field, or a copied line, adds a line end that nobody sees.
+_OneLine = BeforeValidator(lambda value: value.strip("\r\n") if isinstance(value, str) else value)
+Place = Annotated[str, Field(min_length=1), _OneLine, PLACE_MARKER]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Places = Annotated[list[Place], OneOrMore]
 Names = Annotated[

@@ -16,6 +16,9 @@ class PrefectApi:
     def get(self, path):
         return self._request("GET", path, None)
 
+    def delete(self, path):
+        return self._request("DELETE", path, None)
+
     def _request(self, method, path, body):
         for _ in range(100):
             response = self._client.request(method, path, json=body)

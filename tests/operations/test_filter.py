@@ -62,7 +62,9 @@ def test_a_served_filter_runs_when_asked_to(ui, news_model, crawl, expected, tmp
     settings = [f"filter.run={news_model.settings['output']}", "filter.keep=0.5"]
     options = [f"--set={setting}" for setting in (*settings, "input.dedup=near")]
     with Started("nnlm", "serve", crawl, "-o", tmp_path, *options) as serve:
-        run = ui.start_run(serve.wait_for(lambda: ui.post("/deployments/filter"))[0])
+        named = {"name": {"like_": tmp_path.name}}
+        (served,) = serve.wait_for(lambda: ui.post("/deployments/filter", deployments=named))
+        run = ui.start_run(served)
         assert serve.wait_for(lambda: ui.final_state(run))["type"] == "COMPLETED"
     assert pq.read_table(tmp_path) == expected
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from typer.testing import CliRunner
@@ -10,9 +11,12 @@ import nnlm
 from benchmarks.faults import table_digests
 from flows.cli import app
 from jobs.operations.cleaning import clean
+from jobs.summary import summarize
 from nnlm.errors import NnlmError
+from nnlm.queries.comparing import compare
 from nnlm.store.history import open_output
 from nnlm.store.location import Location
+from nnlm.store.results import Evaluation
 from tests.operations.processes import write_corpus
 from tests.references import as_text
 
@@ -59,6 +63,24 @@ def test_the_gate_passes_growth_and_refuses_a_worse_model(night):
 
     command("rollback", night.output, json.loads(command("runs", night.output, "--json"))[0]["id"])
     assert nnlm.load(night.output).settings["ngram.smoothing"] == "add-k"
+
+
+def test_each_new_run_is_judged_beside_the_previous_one(night):
+    assert "Beside" not in summarize(night("evaluate,ngram_lm").outcome)
+    blunt = night(ngram__smoothing="add-k", ngram__k=500.0)
+    said = summarize(blunt.outcome)
+    bits = blunt.stages.need(Evaluation).result.perplexity["test"]["ngram"]["bits_per_char"]
+    assert re.search(rf"ngram model is worse: .* before, {bits:.3f} now", said)
+    assert "ngram.smoothing was kneser-ney, and is add-k." in said
+
+    write_corpus(night.corpus / "2.txt", seed=1)
+    grown = night()
+    assert "The tokenized text differs" in summarize(grown.outcome)
+    (shift,) = grown.outcome.verdict.models.shifts
+    rows, _ = compare([grown, blunt])
+    assert shift.word == "better"
+    assert [shift.now, shift.before] == pytest.approx([row["bits_per_char"] for row in rows])
+    assert "Nothing has changed" in summarize(night().outcome)
 
 
 @pytest.mark.parametrize(

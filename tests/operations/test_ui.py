@@ -1,8 +1,14 @@
 """A real Prefect server: schedules, the UI in a browser, cancelling, and who may talk to it."""
 
+import os
+import re
 import shutil
 import socket
+import sqlite3
+import time
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import httpx
 import pytest
@@ -16,6 +22,7 @@ from jobs.graph import plan
 from nnlm.settings import Settings
 from nnlm.store.location import Location
 from nnlm.store.store import Store
+from tests.operations.notifications import notified_of_failures
 from tests.operations.processes import (
     ENDLESS_TRAINING,
     PATIENCE_SECONDS,
@@ -32,15 +39,23 @@ from tests.operations.processes import (
 
 EVERY_TEN_SECONDS = "* * * * * */10"
 MARKUP = "![a](x) <b>b **c** www.localhost `d|e`"
+TYPED_NAME = "平滑 <b>trial</b>"
 STAGES = [stage.name for stage in plan(Settings())]
 
 
 @pytest.fixture(scope="module")
 def local_run(tmp_path_factory):
-    """Made on a temporary server, before the UI's has started."""
+    """Made on a temporary server, before the UI's has started. Two more follow, with no server."""
     folder = tmp_path_factory.mktemp("local")
-    corpus = write_corpus(folder / "text.txt")
-    return folder / "out", run_nnlm("run", corpus, "-o", folder / "out", "--only=vocab")
+    corpus, options = write_corpus(folder / "text.txt"), ["-o", folder / "out", "--only=vocab"]
+    said = run_nnlm("run", corpus, *options)
+    with Started("nnlm", "run", corpus, *options) as unchanged:
+        while unchanged.process.poll() is None:
+            assert not unchanged.family("flows.server")
+            time.sleep(0.2)
+        assert "Nothing has changed" in unchanged.finish()
+    run_nnlm("run", folder / "test.txt", *options, status=1)
+    return folder / "out", said
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +93,9 @@ def scheduled(ui, tmp_path_factory):
 @pytest.fixture(scope="module")
 def page():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # Without a GPU, drawing the graph of tasks would take up a whole core.
+        options = {"executable_path": shutil.which("chromium"), "args": ["--disable-3d-apis"]}
+        browser = playwright.chromium.launch(**options)
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
         page.set_default_timeout(PATIENCE_SECONDS * 1000)
         expect.set_options(timeout=PATIENCE_SECONDS * 1000)
@@ -86,26 +103,78 @@ def page():
         browser.close()
 
 
-def with_settings(deployment, **sections):
-    settings = deployment["parameters"]["settings"]
-    return {
-        name: value | sections.get(name, {})
-        if isinstance(value, dict)
-        else sections.get(name, value)
-        for name, value in settings.items()
-    }
+@pytest.fixture(scope="module")
+def custom(ui, scheduled, page):
+    """A run from the form, which is submitted while another process holds the database."""
+    previous = nnlm.load(scheduled.folder / "out").published
+    page.goto(f"{ui.url}/deployments/deployment/{scheduled.deployment['id']}/run")
+    page.get_by_label("Run Name").fill(TYPED_NAME)
+    page.get_by_label("paths").fill(f"{scheduled.folder / 'corpus'}\n")
+    page.get_by_label("changes").fill("ngram.smoothing=add-k\nngram.k = 500.0\n")
+    database = sqlite3.connect(Path(os.environ["PREFECT_HOME"], "prefect.db"), timeout=60)
+    with page.expect_response("**/create_flow_run") as submitted, closing(database):
+        database.execute("BEGIN IMMEDIATE")
+        with page.expect_request("**/create_flow_run"):
+            page.get_by_role("button", name="Submit").click()
+        page.wait_for_timeout(1000)
+    assert submitted.value.ok
+    run = submitted.value.json()
+    assert wait_for(lambda: ui.final_state(run))["type"] == "COMPLETED", scheduled.output
+    return run, previous
+
+
+@pytest.fixture(scope="module")
+def notifications(ui):
+    with notified_of_failures(ui) as texts:
+        yield texts
+
+
+@pytest.fixture
+def training(ui, build, tmp_path_factory):
+    """`nnlm run`, which would train for ever, and its flow run."""
+    folder = tmp_path_factory.getbasetemp() / "endless"
+    corpus, output = folder / "text.txt", folder / "out"
+    if not corpus.exists():
+        build(write_corpus(corpus), "windows", out=output, model__context=4)
+    latest = nnlm.load(output).published.id
+    with Started("nnlm", "run", corpus, "-o", output, "--only=train", *ENDLESS_TRAINING) as command:
+        (run,) = command.wait_for(
+            lambda: [run for run in ui.runs_into(output) if run["state_type"] == "RUNNING"]
+        )
+        yield command, run
+    assert nnlm.load(output).published.id == latest
+
+
+def open_run(page, ui, run, tab):
+    page.goto(f"{ui.url}/runs/flow-run/{run['id']}?tab={tab}")
+
+
+def choose(page, action, confirmation):
+    page.get_by_role("button", name="Open menu").click()
+    page.get_by_role("menuitem", name=action).click()
+    page.get_by_role("alertdialog").get_by_role("button", name=confirmation).click()
 
 
 def test_a_local_run_is_quiet_and_shows_in_a_later_ui(local_run, ui):
     output, said = local_run
     progress = [line for line in said.partition("Read 3,000 records")[0].splitlines() if line]
     assert all(map(PROGRESS.match, progress)), said
-    (run,) = ui.runs_into(output)
+    run = ui.runs_into(output)[0]
     assert run["state_type"] == "COMPLETED" and run["name"] == nnlm.load(output).published.id
     states = {name: task["state_type"] for name, task in ui.tasks(run).items()}
     tasks = ("tokenize", "documents", "vocab", "word_counts", "publish")
     assert states == dict.fromkeys(tasks, "COMPLETED")
     assert any("Built vocab" in line["message"] for line in ui.logs(run))
+
+
+def test_runs_that_needed_no_server_show_in_a_later_ui(local_run, ui, page):
+    output, _ = local_run
+    wait_for(lambda: len(runs := ui.runs_into(output)) == 3 and ui.final_state(runs[-1]))
+    _, unchanged, mistaken = ui.runs_into(output)
+    assert (unchanged["state_type"], mistaken["state_type"]) == ("COMPLETED", "FAILED")
+    assert "nothing new" in unchanged["tags"]
+    open_run(page, ui, mistaken, "Logs")
+    expect(page.get_by_text(f"Did you mean {output.parent / 'text.txt'}?")).to_be_visible()
 
 
 def test_a_schedule_fires_by_itself(ui, scheduled):
@@ -132,7 +201,7 @@ def test_a_schedule_fires_by_itself(ui, scheduled):
 def test_a_browser_finds_tasks_artifacts_and_the_form(ui, scheduled, page):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(f"{ui.url}/runs/flow-run/{scheduled.run['id']}?tab=TaskRuns")
+    open_run(page, ui, scheduled.run, "TaskRuns")
     expect(page.get_by_role("link", name="publish", exact=True)).to_be_visible()
 
     keyed = {artifact["key"]: artifact["id"] for artifact in ui.artifacts(scheduled.run)}
@@ -152,7 +221,10 @@ def test_a_browser_finds_tasks_artifacts_and_the_form(ui, scheduled, page):
     )
 
     page.goto(f"{ui.url}/deployments/deployment/{scheduled.deployment['id']}/run")
-    expect(page.get_by_text("Min Count").first).to_be_visible()
+    expect(page.get_by_text(str(scheduled.folder / "corpus"))).to_be_visible()
+    for field in ("paths", "output", "only", "max_minutes", "changes"):
+        expect(page.get_by_label(field)).to_be_in_viewport()
+    assert page.locator("form").bounding_box()["height"] < 1600
     assert all(url.startswith((ui.url, "data:", "blob:")) for url in requested)
 
 
@@ -169,13 +241,58 @@ def test_with_nothing_new_spark_does_not_start_and_a_busy_output_is_tried_again(
     assert log.read_text().count("Reusing") == len(STAGES)
 
 
-def test_a_mistake_is_not_tried_again(ui, scheduled):
-    settings = with_settings(scheduled.deployment, input={"paths": [str(scheduled.folder / "no")]})
-    run = ui.start_run(scheduled.deployment, settings=settings)
-    state = wait_for(lambda: ui.final_state(run))
-    assert state["type"] == "FAILED" and "does not exist" in state["message"]
+def test_a_run_from_the_form_keeps_its_name_and_is_judged_beside_the_last(ui, custom, page):
+    run, previous = custom
+    published = nnlm.load(previous.folder.parent.parent).published
+    page.goto(f"{ui.url}/runs")
+    card = page.locator("[data-slot=card]", has=page.get_by_role("link", name=TYPED_NAME))
+    for tag in ("ngram worse", "nnlm no different"):
+        expect(card.get_by_text(tag)).to_be_visible()
+    assert {"ngram.smoothing=add-k", published.id} < set(ui.get(f"/flow_runs/{run['id']}")["tags"])
+
+    card.get_by_role("link", name=TYPED_NAME).click()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_role("link", name="nnlm-summary").click()
+    summary = page.locator("pre", has_text=f"Beside the previous run, {previous.id}:")
+    expect(summary).to_contain_text("The ngram model is worse")
+    expect(summary).to_contain_text(f"Results in {published.folder}")
+    reports = re.findall(r"[Rr]eport: (.+)", summary.inner_text())
+    assert reports == [f"{each.folder}/report/index.html" for each in (previous, published)]
+    assert all(map(os.path.isfile, reports))
+
+
+def test_a_reused_stage_says_so_and_shows_its_artifacts(ui, custom, page):
+    run, _ = custom
+    open_run(page, ui, run, "TaskRuns")
+    expect(page.get_by_text("Reused", exact=True).first).to_be_visible()
+    states = {name: task["state_name"] for name, task in ui.tasks(run).items()}
+    assert (states["train"], states["ngram_lm"]) == ("Reused", "Completed")
+    page.get_by_role("tab", name="Artifacts").click()
+    for key in ("corpus", "loss-curve", "neighbours-svd"):
+        expect(page.get_by_role("heading", name=f"nnlm-{key}")).to_be_visible()
+
+
+def test_a_mistake_is_explained_and_reported_and_not_tried_again(
+    ui, scheduled, notifications, page
+):
+    run = ui.start_run(scheduled.deployment, paths=str(scheduled.folder / "copus"))
+    assert wait_for(lambda: ui.final_state(run))["type"] == "FAILED"
+    open_run(page, ui, run, "Details")
+    advice = f"Did you mean {scheduled.folder / 'corpus'}? Mend the cause and choose Retry"
+    expect(page.get_by_text(advice)).to_be_visible()
     wait_for(lambda: ui.tasks(run).get("prepare", {}).get("state_type") == "FAILED")
     assert ui.tasks(run)["prepare"]["run_count"] == 1
+    assert not any("Traceback" in line["message"] for line in ui.logs(run))
+    (text,) = wait_for(lambda: [text for text in notifications if advice in text])
+    assert text.endswith(f"{ui.url}/runs/flow-run/{run['id']}")
+
+
+def test_a_mistake_in_the_terminal_is_reported_too(ui, notifications, tmp_path):
+    said = run_nnlm("run", tmp_path / "absent", "-o", tmp_path / "out", status=1)
+    (run,) = ui.runs_into(tmp_path / "out")
+    message = ui.state(run)["message"]
+    assert said == f"Error: {message}\n" and f"exists as far as {tmp_path}." in message
+    wait_for(lambda: any(message in text for text in notifications))
 
 
 def training_bar(ui, run):
@@ -184,8 +301,7 @@ def training_bar(ui, run):
 
 
 def test_cancelling_a_scheduled_run_stops_spark_and_every_rank(ui, scheduled):
-    settings = with_settings(scheduled.deployment, train={"epochs": 1_000_000, "processes": 2})
-    run = ui.start_run(scheduled.deployment, settings=settings)
+    run = ui.start_run(scheduled.deployment, changes="train.epochs=1000000\ntrain.processes=2")
     wait_for(lambda: training_bar(ui, run))
     assert len(scheduled.family("nnlm.neural.rank")) == 2 and scheduled.family("java")
     ui.cancel(run)
@@ -193,16 +309,23 @@ def test_cancelling_a_scheduled_run_stops_spark_and_every_rank(ui, scheduled):
     wait_for(lambda: not scheduled.family("nnlm.neural.rank") and not scheduled.family("spark"))
 
 
-def test_cancelling_a_run_from_the_terminal(ui, build, tmp_path):
-    corpus, output = write_corpus(tmp_path / "text.txt"), tmp_path / "out"
-    build(corpus, "windows", out=output, model__context=4)
-    with Started("nnlm", "run", corpus, "-o", output, "--only=train", *ENDLESS_TRAINING) as command:
-        (run,) = command.wait_for(lambda: ui.runs_into(output))
-        command.wait_for(lambda: training_bar(ui, run))
-        assert not command.family("flows.server")
-        ui.cancel(run)
-        assert "Error: The run was cancelled" in command.finish(1)
-    assert ui.state(run)["type"] == "CANCELLED"
+def test_an_open_page_follows_a_run_from_the_terminal_and_cancels_it(ui, training, page):
+    command, run = training
+    open_run(page, ui, run, "Artifacts")
+    bar = page.get_by_text(re.compile(r"^train: .* of "))
+    expect(bar).not_to_have_text(bar.inner_text())
+    assert not command.family("flows.server")
+    choose(page, "Cancel", "Cancel Flow Run")
+    assert command.finish(1).count("Error: The run was cancelled") == 1
+    expect(page.get_by_text("Cancelled", exact=True)).to_be_visible()
+
+
+def test_deleting_a_run_stops_it(ui, training, page):
+    command, run = training
+    open_run(page, ui, run, "Details")
+    choose(page, "Delete", "Delete")
+    said = command.finish(1)
+    assert "Error: The run was deleted" in said and "Traceback" not in said
 
 
 def test_prefect_yaml_runs_on_a_work_pool(ui, build, tmp_path):
