@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from logging import ERROR, INFO
 from pathlib import Path
@@ -22,40 +22,35 @@ class ShortRun:
     has_failed: bool
     message: str
     """Its error, or its summary."""
+    at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
 
     def keep(self) -> None:
-        file = _folder() / f"{unique_name('run')}.json"
-        Location.parse(file).write_json(vars(self) | {"at": datetime.now(UTC).isoformat()})
+        Location.parse(_folder() / f"{unique_name(self.at)}.json").write_json(vars(self))
 
-    def send(self, at: datetime) -> None:
+    def send(self, api_url: str) -> None:
+        """Prefect dates a run by its arrival, so only the name and the log tell its time."""
+        use_server(api_url)
         from prefect import Flow, State, get_client
         from prefect.client.schemas.actions import LogCreate
-        from prefect.states import Completed, Failed, Scheduled
+        from prefect.states import Completed, Failed
 
         message = self.message.encode(errors="replace").decode()
         end: State = Failed(message=message) if self.has_failed else Completed()
+        level = ERROR if self.has_failed else INFO
+        line = {"name": FLOW_NAME, "level": level, "message": message, "timestamp": self.at}
         with get_client(sync_client=True) as client:
-            run = client.create_flow_run(
-                Flow(lambda: None, name=FLOW_NAME),
-                name=self.name,
-                parameters={"settings": self.settings},
-                tags=self.tags,
-                state=Scheduled(scheduled_time=at),  # No other state takes a time in the past.
-            )
-            level = ERROR if self.has_failed else INFO
-            line = {"name": FLOW_NAME, "level": level, "message": message, "timestamp": at}
+            flow, parameters = Flow(lambda: None, name=FLOW_NAME), {"settings": self.settings}
+            run = client.create_flow_run(flow, self.name, parameters, tags=self.tags)
             client.create_logs([LogCreate.model_validate(line | {"flow_run_id": run.id})])
             client.set_flow_run_state(run.id, end, force=True)
 
 
 def send_backlog(api_url: str) -> None:
-    for file in _folder().glob("run-*.json"):
-        use_server(api_url)
+    for file in sorted(_folder().glob("[0-9]*.json")):
         with suppress(FileNotFoundError):  # Another server has taken it.
-            kept = json.loads(file.read_bytes())
+            run = ShortRun(**json.loads(file.read_bytes()))
             file.unlink()
-            at = datetime.fromisoformat(kept.pop("at"))
-            ShortRun(**kept).send(at)
+            run.send(api_url)
 
 
 def _folder() -> Path:

@@ -1,6 +1,7 @@
 """Prefect's settings, which it reads from the environment when it is first imported."""
 
 import os
+import socket
 
 FLOW_NAME = "nnlm"
 LOOPBACK = "127.0.0.1"
@@ -14,6 +15,11 @@ NO_TELEMETRY = {
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()
+    return f"http://{LOOPBACK if host == '0.0.0.0' else host}:{port}"
 
 
 def prepare_prefect() -> None:

@@ -42,30 +42,30 @@ def build(
     paths: str = "",
     output: str = "",
     only: str = "",
-    max_minutes: float | None = None,
+    max_minutes: float = 0,
     changes: str = "",
-    settings: dict[str, Any] | None = None,
+    settings: dict[str, Any] = {},  # noqa: B006  With None allowed, the form hides it behind tabs.
 ) -> State:
     """Raw text to vocabulary, counts, language models and word vectors, or a filter.
 
     Args:
         paths: Other text to learn from: a file, folder or pattern on each line.
-        output: Another folder or URI for the results. Without it, this run becomes the latest.
+        output: Another folder or URI for the results, so that a trial does not become the latest.
         only: Build just these, such as arpa or svd, and what they need.
-        max_minutes: A time budget for training.
+        max_minutes: A time budget for training. 0 leaves it as it is.
         changes: Any other settings, one on each line, such as ngram.order=4 or vocab.min_count=2.
-            The command `nnlm settings` lists them.
+            The command nnlm settings lists them.
         settings: What the fields above are applied to. A setting that is not here has its default.
     """
     if multiprocessing.parent_process():  # The runner of `nnlm serve`.
         end_with_parent()
     given = {"input.paths": _lines(paths), "output": output.strip(), "outputs": only.strip()}
-    budget = [] if max_minutes is None else [f"train.max_minutes={max_minutes}"]
+    budget = [f"train.max_minutes={max_minutes}"] if max_minutes else []
     with ExitStack() as stack:
         console = stack.enter_context(closing(ConsoleWatcher()))
 
         def prepare() -> Job:
-            chosen = Settings.overridden(settings or {}, _lines(changes) + budget, **given)
+            chosen = Settings.overridden(settings, _lines(changes) + budget, **given)
             job = job_for(chosen, console)
             stack.enter_context(job.open())
             if this_run().auto_scheduled:  # Anyone else has seen the name, or chosen it.

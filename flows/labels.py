@@ -10,7 +10,7 @@ from nnlm.settings import Settings
 
 def run_tags(settings: Settings, changes: Mapping[str, tuple[str, str]]) -> list[str]:
     output = [settings.output_location().name] if settings.output else []
-    return [*output, *(f"{key}={value}" for key, (_, value) in changes.items())]
+    return [*(f"{key}={value}" for key, (_, value) in changes.items()), *output]
 
 
 def verdict_tags(outcome: Outcome | FilterOutcome) -> list[str]:

@@ -2,7 +2,6 @@
 
 import time
 from contextlib import ExitStack, closing, suppress
-from datetime import UTC, datetime
 
 from flows.backlog import ShortRun
 from flows.labels import run_tags, verdict_tags
@@ -11,7 +10,7 @@ from flows.servers import find_server, temporary_server, use_server
 from jobs.command import describe_error
 from jobs.console import ConsoleWatcher
 from jobs.filter_job import FilterOutcome
-from jobs.job import Job
+from jobs.job import Job, new_run_id
 from jobs.pipeline import Outcome, job_for
 from jobs.summary import summarize
 from nnlm.errors import NnlmError
@@ -50,18 +49,17 @@ def run_flow(settings: Settings) -> Outcome | FilterOutcome:
 
 def _without_server(job: Job[Outcome | FilterOutcome]) -> Outcome | FilterOutcome:
     outcome = job.finish()
-    tags = run_tags(job.settings, job.changes) + verdict_tags(outcome)
+    tags = verdict_tags(outcome) + run_tags(job.settings, job.changes)
     ShortRun(job.id, job.settings.chosen(), tags, False, summarize(outcome)).keep()
     return outcome
 
 
 def _record_failure(settings: Settings, error: Exception) -> None:
     with suppress(Exception):  # The failure itself matters more.
-        tags, message = run_tags(settings, {}), describe_error(error)
-        run = ShortRun("could not start", settings.chosen(), tags, True, message)
+        tags, message = ["could not start", *run_tags(settings, {})], describe_error(error)
+        run = ShortRun(new_run_id(), settings.chosen(), tags, True, message)
         if api_url := find_server():
-            use_server(api_url)
-            run.send(datetime.now(UTC))
+            run.send(api_url)
         else:
             run.keep()
 

@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from flows.environment import LOOPBACK
+from flows.environment import LOOPBACK, url_of
 from flows.prefect_internals import keep_pages_fresh, keep_server_offline
 from nnlm.process.garbage import importing
 
@@ -84,11 +84,12 @@ async def _serve(listener: socket.socket, *, temporary: bool) -> None:
 def main() -> None:
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     temporary = sys.argv[2] == "temporary"
-    for name, value in (
-        SERVER_SETTINGS | (TEMPORARY_SETTINGS if temporary else UI_SETTINGS)
-    ).items():
+    listener = socket.socket(fileno=int(sys.argv[1]))
+    # A notification links to its run only if the server knows its own address.
+    own = TEMPORARY_SETTINGS if temporary else UI_SETTINGS | {"PREFECT_UI_URL": url_of(listener)}
+    for name, value in (SERVER_SETTINGS | own).items():
         os.environ.setdefault(name, value)
-    asyncio.run(_serve(socket.socket(fileno=int(sys.argv[1])), temporary=temporary))
+    asyncio.run(_serve(listener, temporary=temporary))
 
 
 if __name__ == "__main__":

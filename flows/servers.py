@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from flows.environment import CLIENT_PASSWORD, LOOPBACK, SERVER_PASSWORD, prepare_prefect
+from flows.environment import CLIENT_PASSWORD, LOOPBACK, SERVER_PASSWORD, prepare_prefect, url_of
 from nnlm.errors import NnlmError, TransientError
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def listen(host: str, port: int, *, has_password: bool = True) -> socket.socket:
 def _started(listener: socket.socket, kind: str, sink: IO[bytes] | None) -> Iterator[Server]:
     prefect_home()
     with listener:
-        host, port = listener.getsockname()
+        url = url_of(listener)
         process = subprocess.Popen(
             # -P keeps a `flows` package in the working folder from standing in for ours.
             [sys.executable, "-P", "-m", "flows.server", str(listener.fileno()), kind],
@@ -153,7 +153,7 @@ def _started(listener: socket.socket, kind: str, sink: IO[bytes] | None) -> Iter
             start_new_session=True,  # After Ctrl-C it has still to record how the run ended.
         )
     try:
-        yield Server(f"http://{LOOPBACK if host == '0.0.0.0' else host}:{port}", process)
+        yield Server(url, process)
     finally:
         with suppress(subprocess.TimeoutExpired):
             process.communicate(timeout=STOP_SECONDS)

@@ -138,9 +138,10 @@ def this_run() -> FlowRun:
 
 
 def add_tags(tags: Sequence[str]) -> None:
+    """In front, since a run's page shows only the first three."""
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(this_run().id)
-        client.update_flow_run(run.id, tags=list(dict.fromkeys([*run.tags, *tags])))
+        client.update_flow_run(run.id, tags=list(dict.fromkeys([*tags, *run.tags])))
 
 
 def _task_run_id() -> UUID | None:

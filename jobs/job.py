@@ -34,6 +34,10 @@ class Watcher(Protocol):
     def finished(self, record: Record) -> None: ...
 
 
+def new_run_id() -> str:
+    return unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
+
+
 class Job[Published](ABC):
     """Making one checks all that can be checked before any work."""
 
@@ -42,7 +46,7 @@ class Job[Published](ABC):
     ) -> None:
         self.settings, self.watcher, self.stages = settings, watcher, stages
         self.store = Store(root)
-        self.id = unique_name(f"{datetime.now(UTC):%Y%m%d-%H%M%S}")
+        self.id = new_run_id()
         self.log = root / layout.LOGS / f"{self.id}.log"
         self.records = Builds()
         self.built: list[str] = []
