@@ -215,7 +215,7 @@ def _matches(pattern: Location) -> list[_Entry]:
     while base != base.parent and base.key and not _entry(base):
         base, parts = base.parent, [base.name, *parts]
     if not glob.has_magic("".join(parts)):
-        advice = _similar_name(pattern)
+        advice = _similar_name(pattern) or f" The path exists as far as {base}: check the rest."
         raise MissingPath(f"{pattern} does not exist, or is not a file or a folder.{advice}")
     found = list(_expand(base, parts))
     if not found:

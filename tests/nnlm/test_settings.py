@@ -34,6 +34,19 @@ def test_pruning_as_people_type_it(typed):
     assert Settings.load(overrides=[f"ngram.prune={typed}"]).ngram.prune == [0, 0, 12]
 
 
+def test_a_line_end_is_no_part_of_a_path():
+    settings = Settings.given({"input.paths": ["/text\n"], "output": "s3://bucket/out\r\n"})
+    assert (settings.input.paths, settings.output) == (["/text"], "s3://bucket/out")
+
+
+def test_the_chosen_settings_stand_for_all_and_can_be_overridden():
+    settings = Settings.load(overrides=["ngram.order=4", "ngram.k=2.0", "spark.conf.spark.a.b=c"])
+    assert settings.chosen().keys() == {"ngram", "spark"}
+    assert Settings.overridden(settings.chosen(), []) == settings
+    changed = Settings.overridden(settings.chosen(), ["ngram.order=5"])
+    assert changed.by_key() == settings.by_key() | {"ngram.order": 5}
+
+
 def test_overrides_are_toml_values_or_bare_strings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     overrides = [

@@ -291,7 +291,7 @@ def test_a_mistake_in_the_terminal_is_reported_too(ui, notifications, tmp_path):
     said = run_nnlm("run", tmp_path / "absent", "-o", tmp_path / "out", status=1)
     (run,) = ui.runs_into(tmp_path / "out")
     message = ui.state(run)["message"]
-    assert said == f"Error: {message}\n" and f"exists as far as {tmp_path}." in message
+    assert said == f"Error: {message}\n" and f"exists as far as {tmp_path}:" in message
     wait_for(lambda: any(message in text for text in notifications))
 
 
