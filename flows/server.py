@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     import uvicorn
 
 SHUTDOWN_SECONDS = 3
-SERVER_SETTINGS = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": ""}
+SERVER_SETTINGS = {
+    "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "",
+    # The memo counts the blocks that a temporary server skips as registered, and a UI on the same
+    # database would then have none to send a notification with.
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
 UI_SETTINGS = {
     "PREFECT_SERVER_UI_API_URL": "/api",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
