@@ -135,7 +135,7 @@ def training(ui, build, tmp_path_factory):
     folder = tmp_path_factory.getbasetemp() / "endless"
     corpus, output = folder / "text.txt", folder / "out"
     if not corpus.exists():
-        build(write_corpus(corpus), "windows", out=output, model__context=4)
+        build(write_corpus(corpus), "windows,rare_words", out=output, model__context=4)
     latest = nnlm.load(output).published.id
     with Started("nnlm", "run", corpus, "-o", output, "--only=train", *ENDLESS_TRAINING) as command:
         (run,) = command.wait_for(
