@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from logging import ERROR, INFO
-from pathlib import Path
 from typing import Any
 
 from flows.environment import FLOW_NAME
-from flows.servers import prefect_home, use_server
+from flows.servers import make_prefect_home, prefect_settings, use_server
 from nnlm.store.location import Location
 from nnlm.store.names import unique_name
+
+FOLDER_NAME = "nnlm-backlog"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class ShortRun:
     at: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
 
     def keep(self) -> None:
-        Location.parse(_folder() / f"{unique_name(self.at)}.json").write_json(vars(self))
+        file = make_prefect_home() / FOLDER_NAME / f"{unique_name(self.at)}.json"
+        Location.parse(file).write_json(vars(self))
 
     def send(self, api_url: str) -> None:
         """Prefect dates a run by its arrival, so only the name and the log tell its time."""
@@ -46,12 +48,8 @@ class ShortRun:
 
 
 def send_backlog(api_url: str) -> None:
-    for file in sorted(_folder().glob("[0-9]*.json")):
+    for file in sorted(prefect_settings().home.glob(f"{FOLDER_NAME}/[0-9]*.json")):
         with suppress(FileNotFoundError):  # Another server has taken it.
             run = ShortRun(**json.loads(file.read_bytes()))
             file.unlink()
             run.send(api_url)
-
-
-def _folder() -> Path:
-    return prefect_home() / "nnlm-backlog"

@@ -47,7 +47,7 @@ def prefect_settings() -> "Settings":
     return Settings()
 
 
-def prefect_home() -> Path:
+def make_prefect_home() -> Path:
     """Only its owner may read it, since it holds users' text."""
     home = prefect_settings().home
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -140,7 +140,7 @@ def listen(host: str, port: int, *, has_password: bool = True) -> socket.socket:
 
 @contextmanager
 def _started(listener: socket.socket, kind: str, sink: IO[bytes] | None) -> Iterator[Server]:
-    prefect_home()
+    make_prefect_home()
     with listener:
         url = url_of(listener)
         process = subprocess.Popen(

@@ -67,7 +67,7 @@ def test_the_gate_passes_growth_and_refuses_a_worse_model(night):
 
 def test_each_new_run_is_judged_beside_the_previous_one(night):
     assert "Beside" not in summarize(night("evaluate,ngram_lm").outcome)
-    blunt = night(ngram__smoothing="add-k", ngram__k=500.0)
+    blunt = night("evaluate,ngram_lm", ngram__smoothing="add-k", ngram__k=500.0)
     said = summarize(blunt.outcome)
     bits = blunt.stages.need(Evaluation).result.perplexity["test"]["ngram"]["bits_per_char"]
     assert re.search(rf"ngram model is worse: .* before, {bits:.3f} now", said)
