@@ -17,7 +17,7 @@ from nnlm.language.figures import LN_2
 from nnlm.language.lexicon import EncodedTexts
 from nnlm.language.model import LanguageModel, Scored
 from nnlm.language.scoring import Scorer
-from nnlm.language.texts import separately
+from nnlm.language.texts import each_alone
 from nnlm.text.characters import character_kinds
 from nnlm.text.tokens import Tokens
 from nnlm.text.utf8 import decode
@@ -118,7 +118,7 @@ class Judge(NamedTuple):
             return _sum_words(scored.texts, scored.log_probs, scored.log_probs, np.zeros(0))
         scorer, log_shares = self.word_order
         is_same = scorer is self.model.scorer
-        in_context = scored.log_probs if is_same else scorer.log_probs(separately(scored.texts))
+        in_context = scored.log_probs if is_same else each_alone(scorer, scored.texts)
         return _sum_words(scored.texts, scored.log_probs, in_context, log_shares)
 
 
