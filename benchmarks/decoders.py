@@ -198,6 +198,7 @@ def _peer_model(folder: Path, name: str, value: str) -> Path | None:
 def _pruned(cluster: Cluster, folder: Path, size: float) -> Path:
     settings = [*AS_PEERS, "input.holdout=0", f"arpa.max_mb={int(size) / 1e6}", "keep_runs=1"]
     settings += [f"input.paths={folder / 'train.txt'}", f"output={folder / 'ours'}", "outputs=arpa"]
+    settings += [f"input.valid={folder / 'valid.txt'}"]
     Pipeline(Settings.load(None, settings), ConsoleWatcher()).run(cluster)
     return folder / "ours/latest/arpa/model.arpa"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from nnlm.store.record import Builds
-from nnlm.store.results import Arpa, Mixed
+from nnlm.store.results import Arpa, Mixed, Ranked
 
 # With less than this share of the longer n-grams, the summary says that nearly all are gone.
 NEARLY_NONE = 0.02
@@ -15,6 +15,10 @@ def describe_arpa(stages: Builds) -> Iterator[str]:
     if not (mixed and exported and exported.result.rows):
         return
     yield from _describe_mixture(mixed.result)
+    before, ranked = mixed.result.bits_per_char, stages.find(Ranked)
+    if ranked and (tuned := ranked.result.bits_per_char) is not None:
+        yield f"Tuned on valid, from {before:.3f} to {tuned:.3f} bits per character."
+        before = tuned
     whole, kept, size = mixed.result.rows, exported.result.rows, f"{exported.size / 1e6:,.2f} MB"
     if sum(kept) == sum(whole):
         yield f"model.arpa ({size}) has all {' + '.join(f'{rows:,}' for rows in whole)} n-grams."
@@ -27,7 +31,7 @@ def describe_arpa(stages: Builds) -> Iterator[str]:
             f"Nearly all n-grams were dropped: {share:.2%} of those longer than a word are left. "
             "Raise arpa.max_mb, or make room with fewer words."
         )
-    before, after = mixed.result.bits_per_char, exported.result.bits_per_char
+    after = exported.result.bits_per_char
     if before is None or after is None:
         yield "There is no held-out text to measure the cost of pruning on. Give input.valid."
     else:

@@ -172,9 +172,9 @@ def arpa_mix(
     return build(work, sources, None)
 
 
-@stage(on_request=True, refusal=_why_no_arpa, published_as="")
+@stage(version=2, on_request=True, refusal=_why_no_arpa, published_as="")
 def arpa_rank(work: Work, mixed: Built[Mixed]) -> Ranked:
-    """Rank the n-grams by what they are worth for their bytes."""
+    """Tune the model, and rank its n-grams by what they are worth for their bytes."""
     from jobs.stages.arpa_rank import build
 
     return build(work, mixed)

@@ -17,7 +17,7 @@ from nnlm.ngram.routes import Route
 from nnlm.ngram.tree import Model, Tree, stream_probabilities
 from nnlm.store.location import Location
 from nnlm.store.record import Built
-from nnlm.store.results import Mixed
+from nnlm.store.results import Mixed, Ranked
 from nnlm.store.tables import as_numpy, part_name, read_arrays, read_arrow, write_arrays
 
 WORDS_NAME, TEXT_NAME = "words.arrow", "text.arrow"
@@ -47,10 +47,13 @@ class Forest:
     folder: Location
     task_words: list[int]
     """Each task's first pivot, and then the vocabulary's size."""
+    tuned: Location | None = None
+    """The folder whose numbers replace those of the mixture."""
 
     @classmethod
-    def of(cls, mixed: Built[Mixed]) -> Self:
-        return cls(mixed.folder, mixed.result.task_words)
+    def of(cls, mixed: Built[Mixed], ranked: Built[Ranked] | None = None) -> Self:
+        tuned = ranked.folder if ranked and ranked.result.is_tuned else None
+        return cls(mixed.folder, mixed.result.task_words, tuned)
 
     @property
     def tasks(self) -> range:
@@ -70,7 +73,7 @@ class Forest:
 
     @property
     def models(self) -> Shelf:
-        return Shelf(self.folder / "models")
+        return Shelf((self.tuned or self.folder) / "models")
 
     def write_tree(self, task: int, tree: Tree, is_context: np.ndarray) -> None:
         rows = Route.of_rows(tree, is_context, task, self.task_of_word)
@@ -91,11 +94,17 @@ class Forest:
     def word_bytes(self) -> np.ndarray:
         return as_numpy(pc.binary_length(mixed_words(self.folder)))
 
-    def text_probabilities(self, task: int, tree: Tree, model: Model) -> np.ndarray:
+    def stream(self) -> np.ndarray:
+        """The held-out text."""
+        return read_arrays(self.folder / TEXT_NAME)[0]
+
+    def text_places(self, task: int) -> np.ndarray:
         """Of the held-out tokens that follow one of this task's pivots."""
-        stream, _ = read_arrays(self.folder / TEXT_NAME)
-        is_own = (self.task_of_word[stream[:-1]] == task) & (stream[1:] != BOS)
-        return stream_probabilities(tree, model, stream, np.flatnonzero(is_own) + 1)
+        stream = self.stream()
+        return np.flatnonzero((self.task_of_word[stream[:-1]] == task) & (stream[1:] != BOS)) + 1
+
+    def text_probabilities(self, task: int, tree: Tree, model: Model) -> np.ndarray:
+        return stream_probabilities(tree, model, self.stream(), self.text_places(task))
 
     def bits_per_char(self, probabilities: Iterable[np.ndarray]) -> float | None:
         """From those of all tasks. An unknown word counts as its class, if the model has one."""

@@ -69,7 +69,8 @@ class Pruned:
 
 def prune(work: Work, mixed: Built[Mixed], ranked: Built[Ranked]) -> Pruned | None:
     """None if the whole model fits."""
-    forest, ranks, pruned = Forest.of(mixed), Ranks(ranked.folder), Pruned(work.scratch / "pruned")
+    forest, ranks = Forest.of(mixed, ranked), Ranks(ranked.folder)
+    pruned = Pruned(work.scratch / "pruned")
     sizes, visits = read_arrays(ranks.totals)
     sizes = np.cumsum(sizes[::-1])[::-1] + arpa.frame_bytes(mixed.result.rows)
     least = _least_rank(sizes, work.settings.arpa.max_mb or np.inf)

@@ -32,7 +32,7 @@ def write_smoothed(work: Work, model: Built[NgramModel], vocab: Built[Vocab]) ->
 
 
 def write_mixed(work: Work, mixed: Built[Mixed], ranked: Built[Ranked] | None) -> Arpa:
-    forest, pruned = Forest.of(mixed), prune(work, mixed, ranked) if ranked else None
+    forest, pruned = Forest.of(mixed, ranked), prune(work, mixed, ranked) if ranked else None
     export = _Export(forest, pruned, Shelf(work.scratch / "rows"))
     written = work.cluster.exchange(
         export.send, forest.tasks, export.write, len(forest.tasks), step="placing back-off weights"

@@ -1,6 +1,6 @@
 """What each n-gram is worth, for any size. Only numbers without keys move between the tasks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from jobs.decoding.forest import Forest, Shelf
 from jobs.decoding.ranks import Ranks
+from jobs.decoding.tuning import tune
 from jobs.spark.tasks import Blocks
 from jobs.stage import Work
 from nnlm.ids.special import BOS, EOS
@@ -25,6 +26,10 @@ SETTLING_STEPS = 5
 
 def build(work: Work, mixed: Built[Mixed]) -> Ranked:
     forest, highest, cluster = Forest.of(mixed), len(mixed.result.rows), work.cluster
+    is_tuned, bits = bool(mixed.result.fitted_tokens), None
+    if is_tuned:
+        forest = replace(forest, tuned=work.folder)
+        bits = tune(cluster, Forest.of(mixed), forest)
     exchange = partial(cluster.exchange, items=forest.tasks, partitions=len(forest.tasks))
     visits, steps = None, highest - 1 + SETTLING_STEPS
     for number in range(steps):
@@ -46,7 +51,7 @@ def build(work: Work, mixed: Built[Mixed]) -> Ranked:
     )
     unigrams = forest.models.view(0)[0][: forest.size]
     write_arrays([sizes, unigram_visits + unigram_visits[BOS] * unigrams], ranks.totals)
-    return Ranked()
+    return Ranked(is_tuned=is_tuned, bits_per_char=bits)
 
 
 @dataclass(frozen=True)

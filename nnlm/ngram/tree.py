@@ -143,22 +143,33 @@ def stream_probabilities(
         word, context = stream[place], ROOT
         probability = np.float64(model.probabilities[word])
         for back in range(1, len(tree.depths) - 1):
-            start, end = tree.depths[back], tree.depths[back + 1]
-            start, end = (
-                _first_from(tree.parents, start, end, context),
-                _first_from(tree.parents, start, end, context + 1),
-            )
-            context = _first_from(tree.firsts, start, end, stream[place - back])
-            if context == end or tree.firsts[context] != stream[place - back]:
+            context = longer_context(tree, context, back, stream[place - back])
+            if context == ROOT:
                 break
-            row = _first_from(tree.words, tree.offsets[context], tree.offsets[context + 1], word)
-            is_held = row < tree.offsets[context + 1] and tree.words[row] == word
+            row = row_of(tree, context, word)
             probability *= model.backoffs[context]
-            probability = model.probabilities[row] if is_held else probability
-            if stream[place - back] == BOS:
-                break
+            probability = model.probabilities[row] if row >= 0 else probability
         found[number] = probability
     return found
+
+
+@inline
+def longer_context(tree: Tree, context: int, length: int, first: int) -> int:
+    """The one of that length with a word more in front, or the root. Nothing precedes `<s>`."""
+    start, end = tree.depths[length], tree.depths[length + 1]
+    start, end = (
+        _first_from(tree.parents, start, end, context),
+        _first_from(tree.parents, start, end, context + 1),
+    )
+    found, is_open = _first_from(tree.firsts, start, end, first), tree.firsts[context] != BOS
+    return found if is_open and found < end and tree.firsts[found] == first else ROOT
+
+
+@inline
+def row_of(tree: Tree, context: int, word: int) -> int:
+    """Or -1."""
+    row = _first_from(tree.words, tree.offsets[context], tree.offsets[context + 1], word)
+    return row if row < tree.offsets[context + 1] and tree.words[row] == word else -1
 
 
 @inline

@@ -139,7 +139,9 @@ class Mixed(Result, stage="arpa_mix"):
 
 
 class Ranked(Result, stage="arpa_rank"):
-    pass
+    is_tuned: bool = False
+    bits_per_char: float | None = None
+    """Of the whole model, once it was tuned."""
 
 
 class Arpa(Result, stage="arpa"):
