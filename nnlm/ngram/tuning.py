@@ -14,9 +14,9 @@ import numpy as np
 from nnlm.arrays.compiled import inline, kernel
 from nnlm.ngram.tree import ROOT, Model, Tree, longer_context, normalized, row_of, rows_in
 
-ROW_TRAITS, CONTEXT_TRAITS = 6, 10
+ROW_TRAITS, CONTEXT_TRAITS = 9, 10
 # So many of a context's rows stand for all, so that the fit does not grow with the model.
-_DRAWN_ROWS = 16
+_DRAWN_ROWS = 32
 # In nats, for the square of each coefficient. A few sentences then change next to nothing.
 _PRIOR = 5.0
 _MOST_STEPS = 60
@@ -163,6 +163,7 @@ def _count(tree: Tree, model: Model, context: int, row: int) -> float:
 
 @inline
 def _log(value: float, least: float) -> float:
+    """Bounded, so that a row unlike any that validation met is not scaled without limit."""
     return np.float64(np.log(np.float32(max(value, least))))
 
 
@@ -170,11 +171,20 @@ def _log(value: float, least: float) -> float:
 def _row_traits(
     tree: Tree, model: Model, longer: np.ndarray, context: int, row: int
 ) -> tuple[float, ...]:
-    count = _count(tree, model, context, row)
+    count, suffix = _count(tree, model, context, row), np.uint32(tree.suffixes[row])
     log_count, was_once = _log(count, 0.02), 1 / (1 + 4 * count**4)
-    lower = _log(model.probabilities[np.uint32(tree.suffixes[row])], 1e-7) / 3
-    repeats = _log(1 + longer[row, 0] / max(longer[row, 1], 1), 1)
-    return log_count, was_once, max(log_count - 1.5, 0.0), lower, lower * was_once, repeats
+    lower = _log(model.probabilities[suffix], 1e-7) / 3
+    return (
+        log_count,
+        was_once,
+        max(log_count - 1.5, 0.0),
+        lower,
+        lower * was_once,
+        _log(model.probabilities[np.uint32(tree.words[row])], 1e-7) / 3,
+        _log(1 + longer[row, 0] / max(longer[row, 1], 1), 1),
+        _log(1 + longer[suffix, 0] / max(longer[suffix, 1], 1), 1),
+        _log(longer[suffix, 1], 1) / 3,
+    )
 
 
 @inline
