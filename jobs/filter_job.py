@@ -26,7 +26,7 @@ def filter(work: Work, sources: FilterSources) -> Filtered:
     return build(work, sources)
 
 
-FILTER = Stage(filter, settings=("input", "filter"), sources=filter_sources)
+FILTER = Stage(filter, version=2, settings=("input", "filter"), sources=filter_sources)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from nnlm.arrays.compiled import kernel
 from nnlm.arrays.strings import string_buffers
 from nnlm.corpus.tally import EMPTY
+from nnlm.filtering.grammar import order_evidence
 from nnlm.filtering.letters import Counts, count_letters, is_misread_chinese
 from nnlm.filtering.repetition import repeated_shares
 from nnlm.ids.special import FIRST_WORD
@@ -55,6 +56,9 @@ FLUENT_CONTEXT = 2.0
 # What a first word costs more than others, for having none before it.
 OPENING_BITS = 3.0
 MOST_COST = 30.0
+# The evidence between an order of words that is surely wrong and one that is surely right.
+SURE_BITS = 4.0
+DISORDER_COST = 8.0
 
 
 class WordOrder(NamedTuple):
@@ -110,7 +114,9 @@ class Judge(NamedTuple):
             found["bits_per_char"] = (words.bits + words.last_bits) / words.chars
             # A title or a fragment should not pay for where it starts and stops.
             found["cost"] = np.fmin((words.bits - OPENING_BITS) / size, MOST_COST)
-            found["penalty"] = _penalties(letters, words, repeated)
+            found["penalty"] = _penalties(letters, words, repeated) + _disorder(
+                scored.tokens, words
+            )
         return found
 
     def _sums(self, scored: Scored) -> np.ndarray:
@@ -153,6 +159,13 @@ def _penalties(letters: Counts, words: _Words, repeated: np.ndarray) -> np.ndarr
         + 5.0 * np.clip((letters.listed - 1) / letters.worded / 0.1 - 1, 0, 1)
         + 2.0 * np.minimum(letters.misplaced / letters.worded / 0.01, 1)
     )
+
+
+def _disorder(tokens: Tokens, words: _Words) -> np.ndarray:
+    """In bits a byte, where neither the model nor the kinds of the words speak for their order."""
+    context = np.nan_to_num(words.context)
+    evidence = order_evidence(tokens, context <= words.known + SURE_BITS) + context / 2
+    return np.fmax(DISORDER_COST * np.minimum(0.5 - evidence / SURE_BITS, 1), 0)
 
 
 @kernel
