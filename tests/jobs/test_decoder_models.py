@@ -6,6 +6,7 @@ import random
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -159,11 +160,26 @@ def test_a_pruned_model_fills_its_budget_and_beats_count_cut_offs(own, folder):
     assert "Pruning costs" in summary and "Nearly all" not in summary
 
 
-def test_other_sizes_reuse_the_ranks_and_say_what_is_left(own):
-    smoothed, whole = read_arpa(exported(own())), own(arpa__max_mb=50)
-    assert "has all" in summarize(whole.outcome)
-    same = {ngram: pytest.approx(numbers, abs=5e-3) for ngram, numbers in smoothed.items()}
-    assert read_arpa(exported(whole)) == same
+def test_a_model_with_a_given_weight_is_not_tuned(own):
+    smoothed = read_arpa(exported(own()))
+    whole = read_arpa(exported(own(arpa__max_mb=50, arpa__weights=[1])))
+    assert whole.keys() == smoothed.keys()
+    sizes = Counter(ngram[:-1] for ngram in smoothed)
+    for ngram, numbers in smoothed.items():
+        assert whole[ngram][0] == pytest.approx(numbers[0], abs=2e-6)
+        if sizes[ngram] <= 80:
+            assert whole[ngram] == pytest.approx(numbers, abs=1e-4)
+        else:  # It has every word, and leaves `<unk>` so little that float32 shows in its weight.
+            left = [arpa_probability(model, (*ngram, "<unk>")) for model in (whole, smoothed)]
+            assert left[0] == pytest.approx(left[1], abs=2e-6)
+
+
+def test_other_sizes_reuse_the_tuning_and_the_ranks_and_say_what_is_left(own):
+    test = list(map(" ".join, chained_sentences(9, 1000)))
+    smoothed, whole = own().score(test, "arpa")["perplexity"], own(arpa__max_mb=50)
+    assert "has all" in summarize(whole.outcome) and "Tuned on valid" in summarize(whole.outcome)
+    assert whole.score(test, "arpa")["perplexity"] < 0.99 * smoothed
+    assert_normalised(read_arpa(exported(whole)))
     tiny = own(arpa__max_mb=0.002)
     assert tiny.outcome.built == ["arpa"]
     assert "Nearly all n-grams were dropped" in summarize(tiny.outcome)

@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.junk import with_junk
+import nnlm
+from benchmarks.junk import KINDS, with_junk
 from jobs.summary import summarize
+from nnlm.filtering.grammar import order_evidence
 from nnlm.text.tokenizer import simplifier
 from tests.jobs.test_input import TINY_SPLITS
 from tests.nnlm.corpus.samples import as_text, save
@@ -62,6 +64,21 @@ def test_the_best_share_is_real_and_the_summary_shows_it(filter_with, news_model
     shown = re.findall(r"^ +(?:best|\d+%|worst) +([\d.]+) +(kept|dropped) +'.+", summary, re.M)
     assert len(shown) == 7 and shown == sorted(shown, key=lambda row: float(row[0]))
     assert (shown[0][1], shown[-1][1]) == ("kept", "dropped")
+
+
+def test_the_kinds_of_words_tell_a_sentence_from_its_shuffle(reviews):
+    english = "She said that the ferry would leave at noon, and those who missed it had to wait."
+    tokenizer, draw = nnlm.Tokenizer(), random.Random(0)
+
+    def evidence(texts):
+        batches = tokenizer.cut_batches(texts)
+        chosen = ((each, np.ones(len(each.record_offsets) - 1, bool)) for each in batches)
+        return np.concatenate([order_evidence(*each) for each in chosen])
+
+    for real in ([text for text in reviews[:500] if len(text) > 30], [english] * 100):
+        assert np.mean(evidence(real) > 0) > 0.9
+        assert np.mean(evidence([KINDS["shuffled words"](text, draw) for text in real]) < 0) > 0.9
+    assert np.isnan(evidence(["Паром уходит в полдень.", ""])).all()
 
 
 def test_other_scripts_stay_though_the_model_lacks_them(filter_with, news_model, news, tmp_path):
