@@ -56,9 +56,10 @@ FLUENT_CONTEXT = 2.0
 # What a first word costs more than others, for having none before it.
 OPENING_BITS = 3.0
 MOST_COST = 30.0
-# The evidence between an order of words that is surely wrong and one that is surely right.
+# With a bit for each word and so many more, the model alone vouches for their order.
 SURE_BITS = 4.0
-DISORDER_COST = 8.0
+# For each bit of evidence against the order of a text's words, and for all of them.
+DISORDER_COST, MOST_DISORDER_COST = 4.0, 8.0
 
 
 class WordOrder(NamedTuple):
@@ -162,10 +163,10 @@ def _penalties(letters: Counts, words: _Words, repeated: np.ndarray) -> np.ndarr
 
 
 def _disorder(tokens: Tokens, words: _Words) -> np.ndarray:
-    """In bits a byte, where neither the model nor the kinds of the words speak for their order."""
+    """In bits a byte, where the model and the kinds of the words speak against their order."""
     context = np.nan_to_num(words.context)
-    evidence = order_evidence(tokens, context <= words.known + SURE_BITS) + context / 2
-    return np.fmax(DISORDER_COST * np.minimum(0.5 - evidence / SURE_BITS, 1), 0)
+    evidence = order_evidence(tokens, context <= words.known + SURE_BITS) + context
+    return np.fmax(np.minimum(-DISORDER_COST * evidence, MOST_DISORDER_COST), 0)
 
 
 @kernel
