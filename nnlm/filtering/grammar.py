@@ -89,7 +89,7 @@ def kinds_of(words: np.ndarray, data: np.ndarray, start: int, end: int) -> tuple
     """In Chinese text and in English text. A word that is not listed goes by its letters."""
     slot, first = words[find(words, word_key(data, start, end))], data[start]
     if slot.key:
-        return np.int64(slot.in_chinese), np.int64(slot.in_english)
+        return slot.in_chinese + 0, slot.in_english + 0  # As wide, signed numbers.
     if _FIRST_HAN_BYTE <= first <= _LAST_HAN_BYTE:
         return HAN, HAN
     if ord("A") <= first <= ord("Z"):

@@ -51,7 +51,7 @@ class Evidence(NamedTuple):
         )
         whole = cls(*map(np.concatenate, zip(*moved, strict=True)))
         by_place = np.argsort(whole.places)
-        return cls(*(column[by_place] for column in whole[:5]), *whole[5:])
+        return cls._make([*(column[by_place] for column in whole[:5]), *whole[5:]])
 
 
 def gather_evidence(
@@ -64,7 +64,7 @@ def gather_evidence(
         distinct, numbers = np.unique(contexts[contexts != ROOT], return_inverse=True)
         tokens = _of_tokens(tree, model, longer, distinct[numbers], stream[met])
         evidence.append(
-            Evidence(met, *tokens, numbers, *_of_contexts(tree, model, longer, distinct))
+            Evidence._make([met, *tokens, numbers, *_of_contexts(tree, model, longer, distinct)])
         )
     return evidence
 
