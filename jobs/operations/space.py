@@ -8,12 +8,18 @@ from nnlm.corpus.files import SourceFile
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 
-BYTES_PER_WORD = {"svd": 2000, "export_svd": 2500, "train": 2000, "export_nnlm": 2500}
+BYTES_PER_WORD = {
+    "svd": 1600,
+    "train": 1300,
+    **dict.fromkeys(("svd_bin", "nnlm_bin"), 550),
+    **dict.fromkeys(("export_svd", "export_nnlm"), 2100),
+}
 
 
 def estimate_bytes(settings: Settings, stages: list[str], text_bytes: int) -> int:
     """Larger corpora repeat themselves more, and take less."""
-    orders, window = settings.ngram.order - 1, settings.cooccur.window
+    longer, pairs = settings.ngram.order - 1, 0.16 * settings.cooccur.window**0.68
+    orders = longer * min(longer, 4) / 4  # Short n-grams repeat, and so take less.
     per_text_byte = {
         "tokenize": 1.0,
         "encode": 0.9,
@@ -24,7 +30,8 @@ def estimate_bytes(settings: Settings, stages: list[str], text_bytes: int) -> in
         "arpa_mix": 2.6 * orders,
         "arpa_rank": 1.0 * orders,
         "arpa": 3.9 * orders,
-        "cooccur": window**0.68,
+        "cooccur": pairs,
+        "svd": pairs * settings.svd.subsampled,
     }
     words = min(10 * text_bytes**0.5, settings.vocab.max_size or text_bytes)  # Heaps' law.
     return round(

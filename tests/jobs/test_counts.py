@@ -60,6 +60,7 @@ def test_cooccurrences(run):
         (*k, v) for k, v in sorted(expected.items())
     ]
     assert (run.matrix("cooccur") != run.matrix("cooccur").T).nnz == 0
+    assert run.stages["cooccur"].size < 8 * len(expected)  # What the weights alone take unpacked.
 
 
 def test_word_document_matrix(run):
@@ -68,6 +69,7 @@ def test_word_document_matrix(run):
         (*k, v) for k, v in sorted(expected.items())
     ]
     assert run.matrix("termdoc").shape == (len(TOKENS), len(IDS))
+    assert {(doc, word): n for (word, doc), n in run.matrix("termdoc").todok().items()} == expected
 
 
 def test_spark_reads_the_tables_as_they_are(run, cluster):
@@ -76,6 +78,8 @@ def test_spark_reads_the_tables_as_they_are(run, cluster):
     ngrams = SparkSession(cluster.context).read.parquet(str(run.stages["ngrams"].folder))
     found = ngrams.select("order", "count", "w1", "w4").collect()
     assert Counter(map(tuple, found)) == Counter(rows(run, "ngrams", "order", "count", "w1", "w4"))
+    cells = SparkSession(cluster.context).read.parquet(str(run.stages["cooccur"].folder)).collect()
+    assert sorted(map(tuple, cells)) == rows(run, "cooccur", "row", "col", "weight")
 
 
 def test_glove_files(run):
