@@ -11,9 +11,11 @@ import shutil
 import statistics
 import subprocess
 import time
+from collections import defaultdict
 from itertools import islice
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 import typer
@@ -24,6 +26,9 @@ from benchmarks.harness import NNLM
 from nnlm.ids.special import FIRST_WORD
 
 QUERIES = 30
+_RECORD = """const send = fetch;
+window.asked = [];
+window.fetch = (path, options) => (asked.push([path, options.body]), send(path, options));"""
 # Milliseconds from Enter until every panel of the screen holds its answer.
 _ASK = """async ([field, text]) => {
   const element = document.querySelector(field), start = performance.now();
@@ -59,8 +64,17 @@ def _texts(run: nnlm.Run, text: Path) -> dict[str, tuple[str, str, list[str]]]:
 
 def _time(page: Page, kind: str, screen: str, field: str, texts: list[str]) -> None:
     page.get_by_role("link", name=screen).click()
-    first, *later = (page.evaluate(_ASK, [field, text]) for text in texts)
-    print(f"{kind}: the first {first:.0f} ms, then {_summary(later)}")
+    first = page.evaluate(_ASK, [field, texts[0]])
+    page.evaluate("asked.length = 0")
+    later = [page.evaluate(_ASK, [field, text]) for text in texts[1:]]
+    print(f"{kind}: the first {first:.0f} ms, then the whole screen {_summary(later)}")
+    alone = defaultdict(list)
+    with httpx.Client(base_url=page.url.partition("#")[0], trust_env=False) as client:
+        for path, body in page.evaluate("asked"):
+            elapsed = client.post(path, content=body).elapsed
+            alone[path.rpartition("/")[2]].append(1000 * elapsed.total_seconds())
+    for name, times in alone.items():
+        print(f"  {name}, asked again alone: {_summary(times)}")
 
 
 def _summary(times: list[float]) -> str:
@@ -72,6 +86,7 @@ def main(output: Path, text: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, start = browser.new_page(), time.perf_counter()
+        page.add_init_script(_RECORD)
         command = [NNLM, "explore", output, "--port=0"]
         with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:

@@ -1,5 +1,6 @@
 """The command that shows an output in a browser."""
 
+import socket
 from contextlib import suppress
 from typing import Annotated
 
@@ -29,6 +30,7 @@ def explore(
 ) -> None:
     """Look up words, score sentences, pick terms and compare runs in a browser."""
     import uvicorn
+    from threadpoolctl import threadpool_limits
 
     from flows.guard import SameOrigin
     from flows.servers import listen
@@ -42,6 +44,10 @@ def explore(
         log_level="warning",
         headers=HEADERS,
     )
+    # Its threads would spin after each small product, on the cores that the browser needs.
+    threadpool_limits(1, "blas")
     with listen(LOOPBACK, port) as listener, suppress(KeyboardInterrupt):
+        # Or an answer's body waits 40 ms for its header to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         print(f"Open http://{LOOPBACK}:{listener.getsockname()[1]} (Ctrl-C stops it).", flush=True)
         uvicorn.Server(config).run([listener])

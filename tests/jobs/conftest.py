@@ -24,6 +24,7 @@ def marked_up(build, tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("marked-up"), np.random.default_rng(0)
     words = [*MARKUP, "的", *(a + b for a in "东南西北中上下前" for b in "京海山河城湖江州")]
     lines = [" ".join(words[i % len(words)] for i in random.zipf(1.2, 9) - 1) for _ in range(600)]
+    lines[::7] = [f"量子 引擎 {line} 量子 引擎" for line in lines[::7]]  # A likely term.
     corpus = folder / "<b>语料"
     corpus.mkdir()
     (corpus / "text.txt").write_text("\n".join(lines), encoding="utf-8")
