@@ -132,6 +132,7 @@ def _describe_outputs(outcome: Outcome) -> Iterator[str]:
     yield f"Log: {outcome.log}"
     if report := _report(run):
         yield f"Report: {report}"
+    yield f"To look up words and compare runs in a browser: nnlm explore {root}"
 
 
 def _size(count: int) -> str:
