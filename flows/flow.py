@@ -9,7 +9,7 @@ from typing import Any
 
 from prefect import State, Task, flow, get_client
 from prefect.cache_policies import NO_CACHE
-from prefect.exceptions import CancelledRun, ObjectNotFound
+from prefect.exceptions import Abort, CancelledRun, ObjectNotFound
 from prefect.states import Cancelled, Completed, Failed, Pending
 
 from flows.artifacts import show_outcome, show_stage
@@ -98,7 +98,7 @@ def build_opened(job: Job) -> Outcome | FilterOutcome:
         )
     try:
         return run_as(flow_run, build_now)
-    except (CancelledRun, ObjectNotFound) as error:
+    except (CancelledRun, Abort, ObjectNotFound) as error:
         how = "cancelled" if isinstance(error, CancelledRun) else "deleted"
         raise NnlmError(f"The run was {how} in Prefect. The next run resumes.") from None
 

@@ -15,7 +15,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext, TaskRunContext
-from prefect.exceptions import CancelledRun, ObjectNotFound, TerminationSignal
+from prefect.exceptions import Abort, CancelledRun, ObjectNotFound, TerminationSignal
 from prefect.logging.handlers import APILogHandler
 
 from flows.artifacts import escape
@@ -46,7 +46,7 @@ class FlowWatcher:
         self._unsent: dict[UUID, _Bar] = {}
         self._bars: dict[UUID, UUID] = {}
         """The progress artifact of each task run."""
-        self._is_cancelled = False
+        self._stopped_by: BaseException | None = None
 
     @contextmanager
     def attached(self) -> Iterator[Self]:
@@ -63,9 +63,9 @@ class FlowWatcher:
             ended.set()
             reporter.join()
         except TerminationSignal:
-            if not self._is_cancelled:
+            if not self._stopped_by:
                 raise
-            raise CancelledRun from None
+            raise self._stopped_by from None
         finally:
             ended.set()
             for package in OWN_PACKAGES:
@@ -99,22 +99,23 @@ class FlowWatcher:
         while not is_last:
             is_last = ended.wait(REPORT_SECONDS)
             try:
-                if not is_last and self._is_asked_to_stop():
-                    self._is_cancelled = True
+                if not is_last and (reason := self._reason_to_stop()):
+                    self._stopped_by = reason
                     os.kill(os.getpid(), signal.SIGTERM)
                     return
                 self._send_progress()
             except Exception as error:  # The work matters more than its display.
                 logger.debug("Prefect's server did not answer: %s", error)
 
-    def _is_asked_to_stop(self) -> bool:
+    def _reason_to_stop(self) -> BaseException | None:
         try:
             state = self._client.read_flow_run(self._flow_run.id).state
-        except ObjectNotFound:  # It was deleted.
-            return True
+        except ObjectNotFound:
+            return Abort("The run was deleted.")  # After this, Prefect tries to set no state.
         if self._has_runner or not state:  # A runner sees to Cancel itself.
-            return False
-        return state.is_cancelling() or state.is_cancelled() or state.is_paused()
+            return None
+        is_stopped = state.is_cancelling() or state.is_cancelled() or state.is_paused()
+        return CancelledRun() if is_stopped else None
 
     def _send_progress(self) -> None:
         for task_run in list(self._unsent):

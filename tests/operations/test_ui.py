@@ -93,7 +93,7 @@ def scheduled(ui, tmp_path_factory):
 @pytest.fixture(scope="module")
 def page():
     with sync_playwright() as playwright:
-        # Without a GPU, drawing the graph of tasks would take up a whole core.
+        # The graph of tasks would use WebGL, which is slow without a GPU.
         options = {"executable_path": shutil.which("chromium"), "args": ["--disable-3d-apis"]}
         browser = playwright.chromium.launch(**options)
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
