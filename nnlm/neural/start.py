@@ -11,10 +11,10 @@ from nnlm.errors import NnlmError
 from nnlm.neural import budget
 from nnlm.neural.job import Job
 from nnlm.neural.network import Network
-from nnlm.neural.plan import SIZES, Plan, bands_for, make_plan
+from nnlm.neural.plan import SIZES, Plan, make_plan
 from nnlm.neural.process_group import ProcessGroup
 from nnlm.neural.shape import Shape
-from nnlm.neural.state import read_checkpoint
+from nnlm.neural.state import TrainingState
 from nnlm.neural.weights import build_network, load_network, load_shape
 from nnlm.store.tables import read_parquet
 
@@ -24,14 +24,14 @@ _DIMENSIONS = ("layers", "embedding_dim", "hidden_dim")
 
 
 def plan_job(
-    job: Job, vocab_size: int, group: ProcessGroup, *, bfloat16: bool
+    job: Job, vocab_size: int, group: ProcessGroup, resumed: TrainingState | None, *, bfloat16: bool
 ) -> tuple[Plan, budget.Choice | None]:
     """With what a time budget chose, which a resumed run keeps whatever it runs on."""
     earlier = job.warm_model and load_shape(job.warm_model)
     job, choice = _with_dimensions_of(earlier, job) if earlier else job, None
     if job.train.max_minutes and job.model.preset == "default":
-        if job.checkpoint.exists():
-            choice = read_checkpoint(job.checkpoint)[0].choice
+        if resumed:
+            choice = resumed.choice
         else:
             speed = budget.operations_per_second(group, bfloat16=bfloat16)
             choice = budget.choose(job, vocab_size, speed * job.train.max_minutes * 60)
@@ -58,7 +58,8 @@ def _continuing(earlier: Shape, wanted: Shape) -> Shape:
             "train.warm_start names a model of another shape. "
             f"Set {', '.join(changed)} to match it, or leave train.warm_start out."
         )
-    bands = bands_for(wanted.vocab_size) if earlier.pointer else 0
+    # Bands come and go with the vocabulary's size, but a network with no pointer never has them.
+    bands = wanted.bands if earlier.pointer else 0
     return replace(earlier, vocab_size=wanted.vocab_size, bands=bands)
 
 

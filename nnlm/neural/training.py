@@ -49,7 +49,8 @@ def train(job: Job, group: ProcessGroup, progress: Progress = unwatched) -> None
 class Trainer:
     def __init__(self, job: Job, vocab: pa.Table, group: ProcessGroup) -> None:
         bfloat16 = job.train.precision == "auto" and group.all(has_fast_bfloat16(group.device))
-        plan, choice = plan_job(job, len(vocab), group, bfloat16=bfloat16)
+        resumed, saved = read_checkpoint(job.checkpoint) if job.checkpoint.exists() else (None, {})
+        plan, choice = plan_job(job, len(vocab), group, resumed, bfloat16=bfloat16)
         log.info("Training on %d tokens, %d x %s: %s", job.tokens, group.size, group.device, plan)
         self.job, self.plan, self.group = job, plan, group
         self.network, counts = first_network(job, plan, vocab), vocab["count"].to_numpy()
@@ -58,10 +59,10 @@ class Trainer:
         self.validation = self._validation_batches()
         tokens = self.loader.tokens
         limit = plan.epochs * tokens
-        self.state = TrainingState(tokens, limit=limit, horizon=limit, choice=choice)
+        self.state = resumed or TrainingState(tokens, limit=limit, horizon=limit, choice=choice)
         self.best: Tensors = {}
-        if job.checkpoint.exists():
-            self._resume()
+        if resumed:
+            self._restore(saved)
         self._saved_at = self.state.seconds
         self._clock = time.monotonic()
 
@@ -164,8 +165,7 @@ class Trainer:
             tensors = {"network": self.network.state_dict(), "optimizer": self.stepper.state()}
             write_checkpoint(self.job.checkpoint, self.state, tensors | {"best": self.best})
 
-    def _resume(self) -> None:
-        self.state, tensors = read_checkpoint(self.job.checkpoint)
+    def _restore(self, tensors: dict[str, Tensors]) -> None:
         self.network.load_state_dict(tensors["network"])
         for name, tensor in self.stepper.state().items():
             tensor.copy_(tensors["optimizer"][name])
