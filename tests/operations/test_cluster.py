@@ -78,6 +78,7 @@ def test_spark_submit_to_s3_equals_a_local_run_though_a_worker_dies_in_a_shuffle
     assert not [s for s in SECRETS for text in (said, *commands, *stored) if s in text]
 
 
+@pytest.mark.slow
 def test_a_packed_environment_serves_workers_that_lack_the_project(stack, corpus, build, tmp_path):
     arguments = [corpus, "-o", tmp_path / "out", "--only=vocab"]
     bare = f"--set=spark.conf.spark.pyspark.python={sys._base_executable}"
@@ -100,6 +101,7 @@ def test_a_packed_environment_serves_workers_that_lack_the_project(stack, corpus
     assert table_digests(nnlm.load(tmp_path / "out")) == table_digests(build(corpus, "vocab"))
 
 
+@pytest.mark.slow
 def test_barrier_training_fails_with_a_rank_and_then_succeeds(
     stack, corpus, build, tmp_path, monkeypatch
 ):
@@ -129,6 +131,7 @@ def test_barrier_training_fails_with_a_rank_and_then_succeeds(
     assert perplexity < len(run.vocabulary) / 2
 
 
+@pytest.mark.slow
 def test_check_counts_the_slots_and_tries_the_ranks_together(stack, corpus, tmp_path):
     arguments = [corpus, "-o", tmp_path / "out", TOKENIZED, "--set=spark.training_ranks=2"]
     with on_cluster(stack, "check", *arguments) as check:
@@ -141,6 +144,7 @@ def test_check_counts_the_slots_and_tries_the_ranks_together(stack, corpus, tmp_
     assert "3 task slots" in said and "under dynamic allocation" in said
 
 
+@pytest.mark.slow
 def test_the_compose_services_run_the_flow_on_the_cluster_behind_a_password(stack, corpus):
     server = stack.start("prefect")
     server.wait_to_say("UI is at")

@@ -15,6 +15,7 @@ from tests.operations.processes import TOKENIZED, Started, own_namespaces, write
 OUTPUTS = "arpa,cooccur,termdoc"
 
 
+@pytest.mark.slow
 def test_a_short_seeded_fault_run(build, tmp_path):
     corpus, earlier = write_corpus(tmp_path / "text.txt"), tmp_path / "earlier"
     build(write_corpus(tmp_path / "old.txt", 1), OUTPUTS, out=earlier, text__tokenizer="whitespace")

@@ -69,6 +69,7 @@ def test_a_served_filter_runs_when_asked_to(ui, news_model, crawl, expected, tmp
     assert pq.read_table(tmp_path) == expected
 
 
+@pytest.mark.slow
 def test_spark_submit_filters_from_s3_to_s3(bucket, news_model, crawl, expected):
     text, table = (Location.parse(f"{bucket}/filter/{name}") for name in ("crawl.jsonl", "table"))
     text.write_bytes(crawl.read_bytes())

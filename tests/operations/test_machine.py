@@ -61,7 +61,9 @@ def test_a_limit_that_stops_java_is_named_with_javas_own_words(small_job, tmp_pa
     assert "did not start. It said: " in said and advice in said and "Install Java" not in said
 
 
-@pytest.mark.parametrize("variable", ["TMPDIR", "SPARK_LOCAL_DIRS"])
+@pytest.mark.parametrize(
+    "variable", ["TMPDIR", pytest.param("SPARK_LOCAL_DIRS", marks=pytest.mark.slow)]
+)
 def test_a_killed_jvm_is_reported_and_leaves_no_files(small_job, tmp_path, variable):
     (temporary := tmp_path / "spark's files").mkdir()
     many = "--set=spark.partitions=300"
