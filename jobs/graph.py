@@ -287,7 +287,7 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
 
 
 @stage(
-    version=5,
+    version=6,
     settings=("model", "train"),
     sources=find_warm_start,
     uses_spark=False,

@@ -195,6 +195,8 @@ def _write_model(trainer: Trainer, vocab: pa.Table) -> None:
     write_curve(trainer.state.curve, folder)
     vectors = network.words.all_rows()
     if network.shape.preset == "default":
+        # Refining adds the characters' meanings, so their rows count half here.
+        vectors = vectors.lerp(network.words.weight, 0.5)
         vectors = refine_vectors(vectors, vocab, trainer.loader.row_groups, trainer.state.tokens)
     write_array(vectors.numpy(), folder / VECTORS_FILE)
 
