@@ -54,6 +54,7 @@ def test_spark_submit_to_s3_equals_a_local_run_though_a_worker_dies_in_a_shuffle
     text.write_bytes(corpus.read_bytes())
     script = run_nnlm("submit-path").strip()
     settings = [TOKENIZED, *SMALL_MODEL, "--set=train.epochs=1", "--set=spark.partitions=5"]
+    settings.append("--only=default,arpa")
     submit = ["spark-submit", "--master", stack.master, script, text.parent, "-o", output]
     victim = stack.workers[0]
     with Started(*submit, *settings, env=stack.env, cwd=add_namesakes(tmp_path)) as job:

@@ -66,7 +66,7 @@ def test_a_run_in_it_gives_the_tables_of_a_run_outside(buildah, container, build
     (output := tmp_path / "output").mkdir()
     os.chown(output, 1000, 1000)
     volumes = [f"--volume={corpus}:/corpus.txt:ro", f"--volume={output}:/output"]
-    settings = [*SMALL_MODEL, "--set=train.epochs=1"]
+    settings = [*SMALL_MODEL, "--set=train.epochs=1", "--only=default,arpa"]
     buildah("run", *volumes, container, "nnlm", "run", "/corpus.txt", "-o", "/output", *settings)
     inside = table_digests(nnlm.load(output))
     outside = table_digests(build(corpus, "arpa,cooccur,termdoc"))
