@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import gensim
+import httpx
 import pytest
 
 import nnlm
@@ -64,6 +65,7 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
     (tmp_path / "语料.txt").write_text(references.as_text(sentences), "utf-8")
     # A home of its own, since a first run, which makes Prefect's database, must be quiet too.
     environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "LANG": "C"}
+    environment["NUMBA_OPT"] = "0"  # Every kernel is compiled anew, for this one small run.
 
     done = call(
         installed,
@@ -92,3 +94,12 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
         assert vectors[word] == pytest.approx(run.vector(word, "nnlm"), abs=1e-4)
     assert (tmp_path / "out/latest/report/index.html").is_file()
     assert len(call(installed, "similar", "out", word, cwd=tmp_path).stdout.splitlines()) == 10
+
+    command = [installed, "explore", "out", "--port=0"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with httpx.Client(base_url=server.stdout.readline().split()[1], timeout=60) as page:
+                assert page.get("/js/main.js").is_success
+                assert page.post("/api/runs").json()["first"] == run.published.id
+        finally:
+            server.terminate()

@@ -43,6 +43,7 @@ def test_a_signal_leaves_no_process_and_the_next_run_resumes(
     assert "tokenize" not in resumed.outcome.built
 
 
+@pytest.mark.slow
 def test_killing_spark_submit_ends_its_driver_and_ranks(build, tmp_path):
     corpus, output = write_corpus(tmp_path / "text.txt"), tmp_path / "out"
     build(corpus, "windows", out=output, text__tokenizer="whitespace", model__context=4)

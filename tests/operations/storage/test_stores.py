@@ -17,7 +17,8 @@ from nnlm.store.verifying import verify
 from tests.operations.processes import write_corpus
 from tests.operations.storage import failing
 
-in_each_store = pytest.mark.parametrize("store", ["s3", "gcs", "azure"], indirect=True)
+AZURE = pytest.param("azure", marks=pytest.mark.slow)
+in_each_store = pytest.mark.parametrize("store", ["s3", "gcs", AZURE], indirect=True)
 on_s3 = pytest.mark.parametrize("store", ["s3"], indirect=True)
 SMALL = {"model__embedding_dim": 8, "model__hidden_dim": 8, "train__epochs": 1}
 
