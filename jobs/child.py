@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from jobs.command import describe_error, end_with_parent, run_app, run_job
-from nnlm.errors import NnlmError, TransientError
+from nnlm.errors import NnlmError
 from nnlm.settings import Settings
 
 
@@ -14,7 +14,7 @@ def main(settings: Path, failure: Path) -> None:
     try:
         run_job(Settings.checked(json.loads(settings.read_text())))
     except (NnlmError, OSError) as error:
-        failure.write_text(json.dumps([describe_error(error), isinstance(error, TransientError)]))
+        failure.write_text(json.dumps([describe_error(error), type(error).__name__]))
 
 
 if __name__ == "__main__":

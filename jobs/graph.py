@@ -4,18 +4,16 @@ A stage's parameters are its inputs, and one that may be None is read only if th
 code is imported when it is called, so that planning a run loads neither numba nor PyTorch.
 """
 
-from collections.abc import Callable, Collection, Iterable
-from difflib import get_close_matches
+from collections.abc import Callable
 from typing import Any, cast
 
 from jobs.mix_sources import MixSources, mix_sources
 from jobs.sources import CorpusSources, corpus_sources, evaluation_files, small_files
 from jobs.stage import Cached, Stage, Work
 from jobs.warm_start import WarmStart, find_warm_start
-from nnlm.errors import NnlmError
 from nnlm.settings import Settings
-from nnlm.settings.models import DECODER_KEYS, NO_ZERO_IN_ARPA
-from nnlm.store.layout import ARPA_NAME
+from nnlm.settings.models import NO_ZERO_IN_ARPA
+from nnlm.store.layout import ARPA_NAME, REPORT_NAME
 from nnlm.store.record import Builds, Built
 from nnlm.store.results import (
     Arpa,
@@ -43,7 +41,6 @@ _READING = ("input.format", "input.encoding", "input.text_field", "input.documen
 _LAYOUT = ("input.columns", "input.markup", "input.unwrap", "text.links", "text.speech")
 _DROPPING = ("input.dedup", "input.error_budget", "input.allow_truncated")
 CUTTING = ("text.tokenizer", "text.normalize", "text.sentences", "text.lowercase", "text.simplify")
-_ALIASES = {"export": ("export_svd", "export_nnlm")}
 STAGES: dict[str, Stage] = {}
 
 
@@ -354,46 +351,4 @@ def report(work: Work, measured: Built[Evaluation], stages: Builds) -> None:
 
     page = render_report(stages, work.run, work.settings.input.paths)
     # A file's name may hold bytes that are not text.
-    (work.folder / "index.html").write_bytes(page.encode(errors="replace"))
-
-
-def plan(settings: Settings, holding: Iterable[str] = ()) -> list[Stage]:
-    """The stages that these settings ask for and those in `holding`, with all that they need."""
-    aliases = _ALIASES | {"default": _by_default(settings)}
-    outputs = settings.outputs or ["default"]
-    names = [name for output in outputs for name in aliases.get(output, (output,))]
-    for name in names:
-        if name not in STAGES:
-            near = " or ".join(get_close_matches(name, [*STAGES, *aliases], n=2, cutoff=0.7))
-            raise NnlmError(
-                f"There is no output {name!r}.{f' Did you mean {near}?' * bool(near)}\n"
-                "`svd` gives word vectors, `arpa` an n-gram model and `train` the neural model. "
-                "`nnlm settings` lists them all."
-            )
-        if reason := STAGES[name].refusal(settings):
-            raise NnlmError(f"{reason}.")
-    wanted, added = set[str](), {*names, *holding, *[Evaluation.stage] * settings.gate.is_on}
-    while added - wanted:
-        wanted |= added
-        added = {need for name in wanted for need in STAGES[name].needed(settings)} | {
-            name for name, each in STAGES.items() if each.comes_along(wanted)
-        }
-    return [each for name, each in STAGES.items() if name in wanted]
-
-
-def _by_default(settings: Settings) -> tuple[str, ...]:
-    if settings.only_mixes:
-        return (Arpa.stage,)
-    names = [name for name, each in STAGES.items() if not each.on_request]
-    names += [Arpa.stage] * any(map(settings.by_key().get, DECODER_KEYS))
-    return tuple(name for name in names if not STAGES[name].refusal(settings))
-
-
-def unwritten_copies(settings: Settings, built: Collection[str]) -> list[Stage]:
-    """The stages whose files a run of these lacks, though `nnlm export` can write them."""
-    return [
-        each
-        for name, each in STAGES.items()
-        if each.copies and name not in built and not each.refusal(settings)
-        if all(need in built for need in each.needed(settings))
-    ]
+    (work.folder / REPORT_NAME).write_bytes(page.encode(errors="replace"))

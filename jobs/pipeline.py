@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from jobs.filter_job import FilterJob, FilterOutcome
-from jobs.graph import STAGES, plan, unwritten_copies
+from jobs.graph import STAGES
 from jobs.job import Job, Watcher
+from jobs.planning import plan, unwritten_copies
 from jobs.publishing import publish_run
 from jobs.reuse import Reuse
 from jobs.shrinkage import find_shrinkage

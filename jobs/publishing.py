@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from jobs.graph import STAGES, unwritten_copies
+from jobs.graph import STAGES
+from jobs.planning import unwritten_copies
 from nnlm.errors import NnlmError, TransientError
 from nnlm.settings import Settings
 from nnlm.store.layout import HOLD_NAME

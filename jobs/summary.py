@@ -11,7 +11,7 @@ from jobs.filter_summary import describe_filter
 from jobs.graph import STAGES
 from jobs.pipeline import Outcome
 from jobs.verdict import Verdict, has_other_text
-from nnlm.store.layout import LATEST, RUN_NAME
+from nnlm.store.layout import LATEST, REPORT_NAME, RUN_NAME
 from nnlm.store.location import Location
 from nnlm.store.record import Builds
 from nnlm.store.results import Evaluation, NeuralModel, NgramCounts, NgramModel, Tokenized
@@ -48,7 +48,7 @@ def _describe_verdict(verdict: Verdict, stages: Builds) -> Iterator[str]:
 
 
 def _report(run: PublishedRun) -> Location | None:
-    return run.stages["report"].folder / "index.html" if "report" in run.stages else None
+    return run.stages["report"].folder / REPORT_NAME if "report" in run.stages else None
 
 
 def describe_models(stages: Builds) -> Iterator[str]:

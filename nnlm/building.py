@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nnlm.corpus.in_memory import as_paths, save_texts
-from nnlm.errors import NnlmError, TransientError
+from nnlm.errors import MissingPath, NnlmError, error_class
 from nnlm.queries.run import Run, load
 from nnlm.settings import Settings
 from nnlm.store import layout
@@ -47,8 +47,8 @@ def build(
         paths, values = [str(saved)], values | reading
     try:
         _run_child(Settings.given(values | {"input.paths": paths}), quiet)
-    except NnlmError as error:
-        if isinstance(paths_or_texts, str) and f"{paths_or_texts} does not exist" in str(error):
+    except MissingPath as error:
+        if isinstance(paths_or_texts, str) and paths_or_texts in str(error):
             error.add_note("One string names a file or a folder. Give texts in a list.")
         raise
     if saved:
@@ -89,7 +89,7 @@ def _run_child(settings: Settings, quiet: bool) -> None:
             child.terminate()
             child.communicate()
         if failure.exists():
-            message, may_pass = json.loads(failure.read_text())
-            raise (TransientError if may_pass else NnlmError)(message)
+            message, kind = json.loads(failure.read_text())
+            raise error_class(kind)(message)
     if child.returncode:
         raise NnlmError(f"The build ended with status {child.returncode}. {last_line.strip()}")

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import nnlm
 from flows.cli import app
 from jobs.command import run_job
-from jobs.graph import plan
+from jobs.planning import plan
 from nnlm.settings import Settings
 from scripts import python_reference
 from tests import references

@@ -14,9 +14,9 @@ from rich.filesize import decimal
 
 from jobs.corpus_summary import preview
 from jobs.executors import code_version, require_version, require_visible
-from jobs.graph import plan
 from jobs.logs import run_log
 from jobs.operations.space import check_space
+from jobs.planning import plan
 from jobs.sources import corpus_sources
 from jobs.spark.cluster import Cluster
 from jobs.spark.java import check_java

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pyarrow.fs as pafs
 
 from nnlm.corpus.format_table import FORMATS
-from nnlm.errors import NnlmError
+from nnlm.errors import MissingPath, NnlmError
 from nnlm.store.layout import MARKER_NAME
 from nnlm.store.location import Location
 
@@ -46,10 +46,6 @@ _NOT_TEXT = re.compile(
     r"\.(pdf|docx?|xls|pptx?|epub|mobi|rtf|jpe?g|png|gif|webp|bmp|tiff?|svg|url"
     r"|wav|mp[34]|flac|ogg|opus|m4a|avi|mkv|mov|webm)"
 )
-
-
-class MissingPath(NnlmError):
-    """Its caller may know what else the user could have meant."""
 
 
 class SourceFile(NamedTuple):

@@ -9,7 +9,7 @@ from nnlm.errors import NnlmError
 from nnlm.queries.run import Run
 from nnlm.settings import Settings
 from nnlm.store.history import corpus_name, describe_run
-from nnlm.store.layout import MARKER_NAME
+from nnlm.store.layout import MARKER_NAME, REPORT_NAME
 from nnlm.store.location import Location
 from nnlm.store.results import Arpa, Evaluation, Mixed, NeuralModel, NgramModel
 from nnlm.store.runs import PublishedRun, latest_run, list_runs, open_run
@@ -40,7 +40,7 @@ class Output:
         }
 
     def report(self, run_id: str) -> bytes:
-        return (self._find(run_id).stages["report"].folder / "index.html").read_bytes()
+        return (self._find(run_id).stages["report"].folder / REPORT_NAME).read_bytes()
 
     def compare(self, runs: Annotated[list[str], Field(min_length=2)]) -> dict[str, Any]:
         from nnlm.language.figures import without_infinities

@@ -12,9 +12,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from nnlm.corpus.files import MissingPath, SourceFile
+from nnlm.corpus.files import SourceFile
 from nnlm.corpus.serial import Batch, SerialReader
-from nnlm.errors import NnlmError
+from nnlm.errors import MissingPath, NnlmError
 from nnlm.language.figures import TOKENS, as_score, as_table, figures_of
 from nnlm.language.model import Document, LanguageModel
 from nnlm.language.texts import Text

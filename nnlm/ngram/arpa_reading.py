@@ -12,7 +12,7 @@ from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.records import NotText, UnreadableFile
 from nnlm.corpus.splits import InputSplit
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, NotArpa
 from nnlm.ids.special import BOS, EOS, FIRST_WORD, SPECIAL_TOKENS, UNK, unknown_word
 from nnlm.ngram.arpa_lines import LOG_ZERO, NO_ID, WORD, Lines, ids_of, parse_lines
 from nnlm.ngram.model_tables import ModelRows
@@ -73,7 +73,7 @@ class ArpaReader:
             if text in ("iARPA", "qARPA"):
                 raise self._error(self._line - 1, f"this is {text}; IRSTLM's compile-lm makes ARPA")
             if text is None or self._line > _LINES_BEFORE_DATA:
-                raise NnlmError(f"{self.file.source} is no ARPA file: it has no \\data\\ line.")
+                raise NotArpa(f"{self.file.source} is no ARPA file: it has no \\data\\ line.")
         counts = list[int]()
         while found := _COUNT.fullmatch(self._peek_line() or ""):
             if int(found[1]) != len(counts) + 1 or len(counts) == HIGHEST_ORDER:
@@ -138,7 +138,7 @@ class ArpaReader:
         except EOFError:
             raise self._error(self._line, "the compressed file breaks off") from None
         except NotText:
-            raise NnlmError(
+            raise NotArpa(
                 f"{self.file.source} is no ARPA file: it is not text. A binary model cannot be "
                 "read, so give the ARPA file that it was made from."
             ) from None

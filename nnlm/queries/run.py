@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from nnlm.errors import NnlmError
+from nnlm.errors import NnlmError, NotArpa
 from nnlm.queries.counts import CountQueries
 from nnlm.queries.exporting import ExportQueries
 from nnlm.queries.language import LanguageQueries
@@ -100,9 +100,7 @@ def load(place: File) -> Run:
         return Run(open_run(location))
     try:
         return ArpaFile(location)
-    except NnlmError as error:
-        if "is no ARPA file" not in str(error):
-            raise
+    except NotArpa as error:
         if output := output_around(location):
             raise NnlmError(
                 f"{location} is one file of a run. Name the whole output: {output}"

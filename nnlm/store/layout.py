@@ -22,6 +22,6 @@ FILTER_WORK, SUCCESS_NAME = "_nnlm", "_SUCCESS"
 FILTERED_MARK, KEPT = b"nnlm.filtered", "kept"
 # The texts that a program last gave to `nnlm.build`.
 TEXTS, TEXTS_NAME = "texts", re.compile(r"[0-9a-f]{16}\.parquet")
-ARPA_NAME = "model.arpa"
+ARPA_NAME, REPORT_NAME = "model.arpa", "index.html"
 # In a run: added to the name of a file that is written on request, for the note in its place.
 NOTE_SUFFIX = ".README"

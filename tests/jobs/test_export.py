@@ -8,8 +8,8 @@ from gensim.models import KeyedVectors
 from typer.testing import CliRunner
 
 from flows.cli import app
-from jobs.graph import plan
 from jobs.operations.cleaning import clean
+from jobs.planning import plan
 from jobs.summary import summarize
 from nnlm import NnlmError
 from nnlm.settings import Settings

@@ -8,7 +8,8 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 
-from jobs.graph import STAGES, plan
+from jobs.graph import STAGES
+from jobs.planning import plan
 from jobs.reuse import Reuse
 from nnlm.errors import NnlmError
 from nnlm.settings import Settings

@@ -18,7 +18,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import nnlm
-from jobs.graph import plan
+from jobs.planning import plan
 from nnlm.settings import Settings
 from nnlm.store.location import Location
 from nnlm.store.store import Store
