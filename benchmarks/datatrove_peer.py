@@ -1,6 +1,6 @@
 """datatrove's perplexity filter and its MinHash, each as a command on every core.
 
-It needs `datatrove[io]`, sentencepiece, kenlm, spacy, jieba and `xxhash<4`, and nothing of ours.
+It needs `datatrove[io]`, tokenizers, sentencepiece, kenlm, spacy, jieba and `xxhash<4`.
 """
 
 import os
