@@ -6,9 +6,15 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 setup: .venv/compiled
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/made: constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable '.[demo,dev]'
+	$(INSTALL) py-rattler
+	touch $@
+
+# pip would compile on one core, and the libraries' tests too. A few of their files never compile.
+.venv/installed: .venv/made pyproject.toml
+	$(INSTALL) --no-compile --editable '.[demo,dev]'
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 java:
@@ -26,8 +32,12 @@ java:
 	mv $@.log $@
 
 # Apart from the rest because the demo needs none of it, and kenlm needs a C++ compiler.
-.venv/test-programs: .venv/installed scripts/install_test_programs.py
+.venv/tools: .venv/made scripts/install_test_programs.py | java
 	$(BIN)/python scripts/install_test_programs.py .tools
+	touch $@
+
+.venv/test-programs: .venv/installed .venv/tools
+	$(BIN)/python scripts/install_test_programs.py --gensim
 	touch $@
 
 demo: setup

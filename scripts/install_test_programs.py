@@ -66,10 +66,16 @@ def install_browser() -> None:
         subprocess.run(command + ["--with-deps"] * is_root_on_linux, check=True)
 
 
-if __name__ == "__main__":
-    tools = Path(sys.argv[1]).resolve()
-    asyncio.run(install_from_conda_forge(tools))
-    asyncio.run(install_gensim())
-    asyncio.run(install_clients(tools / "clients"))
-    install_from_npm(tools)
+def install_tools(folder: Path) -> None:
+    """None of these touches our environment, so pip can fill that meanwhile."""
+    asyncio.run(install_from_conda_forge(folder))
+    asyncio.run(install_clients(folder / "clients"))
+    install_from_npm(folder)
     install_browser()
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--gensim":
+        asyncio.run(install_gensim())
+    else:
+        install_tools(Path(sys.argv[1]).resolve())
