@@ -284,7 +284,7 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
 
 
 @stage(
-    version=6,
+    version=7,
     settings=("model", "train"),
     sources=find_warm_start,
     uses_spark=False,

@@ -43,7 +43,7 @@ def choose(job: Job, vocab_size: int, operations: float) -> Choice:
 def operations_per_token(plan: Plan) -> float:
     """The multiplications and additions in the matrix products of a training step."""
     shape, width, hidden = plan.shape, plan.shape.embedding_dim, plan.shape.hidden_dim
-    layers = width * hidden * (11 + 3 + 5 * (shape.layers - 2))
+    layers = width * hidden * ((7 if shape.narrow else 11) + 3 + 5 * (shape.layers - 2))
     candidates = min(plan.candidates, shape.vocab_size) * (0.75 if shape.bands else 1)
     return 6 * (layers + width * candidates) + 4 * width * (shape.context + plan.sequence_length)
 

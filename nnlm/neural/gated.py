@@ -43,7 +43,8 @@ class GatedNetwork(Network):
         rows = torch.randn(shape.vocab_size, width) * 0.02
         self.words = SpeltTable(rows, shape.character_rows) if shape.character_rows else Table(rows)
         self.reach = min(BAG_REACH, shape.context)
-        self.first = nn.Linear((RECENT_WORDS + len(BAG_DECAYS)) * width, 2 * hidden)
+        self.recent, bags = RECENT_WORDS - shape.narrow, len(BAG_DECAYS) - shape.narrow
+        self.first = nn.Linear((self.recent + bags) * width, 2 * hidden)
         self.first_query = nn.Linear(hidden, width)
         self.second = nn.Linear(width, 2 * hidden)
         self.second_query = nn.Linear(hidden, width)
@@ -108,9 +109,10 @@ class GatedNetwork(Network):
         """For each target, its query and the last hidden values."""
         width = self.shape.embedding_dim
         slots = self.dropout(self._slots(rows, rarity, depths))
-        hidden = self.dropout(F.glu(self.first(slots)))
-        # The slow bag also goes straight to the output, which teaches the rows their topics.
-        states = self.first_query(hidden) + slots[:, :, -width:]
+        read, slow_bag = slots.split([slots.shape[2] - width, width], 2)
+        hidden = self.dropout(F.glu(self.first(read if self.shape.narrow else slots)))
+        # The slow bag goes straight to the output, which teaches the rows their topics.
+        states = self.first_query(hidden) + slow_bag
         hidden = self.dropout(F.glu(self.second(F.layer_norm(states, (width,)))))
         states = states + self.second_query(hidden)
         for layer in self.deeper:
@@ -127,11 +129,12 @@ class GatedNetwork(Network):
 
     def _slots(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> Tensor:
         """[S, states, slots * W]: the last words and the bags side by side, from one product."""
-        distances, pattern = _slot_pattern(self.reach, depths.shape[1], rows.dtype, rows.device)
+        sizes = self.recent, self.reach, depths.shape[1]
+        distances, pattern = _slot_pattern(*sizes, rows.dtype, rows.device)
         known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
         weights = pattern * known[:, :, None]
         salience = (rarity * BAG_FREQUENCY**0.5).clamp(max=1).to(rows.dtype)
-        weights[:, :, RECENT_WORDS:] *= salience[:, None, None]
+        weights[:, :, self.recent :] *= salience[:, None, None]
         return (weights.flatten(1, 2) @ rows).view(*depths.shape, -1)
 
 
@@ -155,12 +158,12 @@ class DeeperLayer(nn.Module):
 
 @cache
 def _slot_pattern(
-    reach: int, length: int, dtype: torch.dtype, device: torch.device
+    words: int, reach: int, length: int, dtype: torch.dtype, device: torch.device
 ) -> tuple[Tensor, Tensor]:
     """How far each place is before each target, [L, R], and its part in each slot [L, slots, R]."""
     places = torch.arange(reach + length, device=device)
     distances = places[reach:, None] - places
-    recent = [distances == n + 1 for n in range(RECENT_WORDS)]
+    recent = [distances == n + 1 for n in range(words)]
     bags = [decay ** (distances - 1) * (1 - decay**2) ** 0.5 for decay in BAG_DECAYS]
     inside = (distances > 0) & (distances <= reach)
     pattern = torch.stack([*recent, *bags], 1).where(inside[:, None], 0)

@@ -37,9 +37,9 @@ TIERS = (
     Tier(1.3e6,    12,     384,    0.25,    2048,  1024,       0.003,      0.15),
     Tier(2e6,      6,      384,    0.17,    2048,  1024,       0.003,      0.15),
     Tier(5e6,      5,      256,    0.1,     2048,  1024,       0.003,      0.15),
-    Tier(15e6,     2,      128,    0.05,    4096,  512,        0.005,      0.14),
-    Tier(1e8,      1,      128,    0.0,     4096,  512,        0.006,      0.14),
-    Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.12),
+    Tier(15e6,     2,      128,    0.05,    4096,  512,        0.005,      0.09),
+    Tier(1e8,      1,      128,    0.0,     4096,  512,        0.006,      0.09),
+    Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.08),
 )
 # fmt: on
 
@@ -62,8 +62,8 @@ SIZES = {
 # A smaller vocabulary is scored fast enough without bands, which cost a little in perplexity.
 BANDED_FROM, HEAD_WORDS = 16_384, 2048
 MOST_CHARACTER_ROWS = 1 << 15
-# Muon learns more from each step. That pays where there is more text than time.
-MUON_FROM, MUON_FACTOR = 5e6, 2.0
+# With more text than time, Muon and a narrow input learn more in a second.
+AMPLE_TOKENS, MUON_FACTOR = 5e6, 1.25
 DEEP_RATE = 0.004
 
 
@@ -144,8 +144,9 @@ def _gated_plan(plan: Plan, layers: int, tokens: int) -> Plan:
         character_rows=min(MOST_CHARACTER_ROWS, 2 * _power_of_two(words)),
         bands=bands_for(words),
         pointer=True,
+        narrow=tokens > AMPLE_TOKENS,
     )
-    plan = replace(plan, shape=shape, muon_factor=MUON_FACTOR if tokens > MUON_FROM else 0)
+    plan = replace(plan, shape=shape, muon_factor=MUON_FACTOR if tokens > AMPLE_TOKENS else 0)
     if layers == 2:
         return plan
     slower = min(1, DEEP_RATE / math.sqrt(times_wider) / plan.learning_rate)

@@ -19,3 +19,5 @@ class Shape:
     bands: int = 0
     """How many bands of rarer words have a softmax of their own."""
     pointer: bool = False
+    narrow: bool = False
+    """Whether the first layer does without the third last word and the slow bag."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -17,7 +19,8 @@ TOKENS = pa.array(f"w{n}" for n in range(FIRST_WORD + WORDS))
 SHAPES = {
     "default": {**PARTS, "context": 50, "bands": 3},
     "deep": {**PARTS, "context": 41, "layers": 7, "bands": 1},
-    "narrow": {**PARTS, "context": 3, "layers": 3},
+    "short window": {**PARTS, "context": 3, "layers": 3},
+    "narrow input": {**PARTS, "context": 50, "bands": 3, "narrow": True},
     "first release": {"preset": "default", "context": 50},
     "bengio": {"preset": "bengio", "context": 4},
     "direct": {"preset": "bengio", "context": 4, "direct": True},
@@ -85,7 +88,7 @@ def test_an_unknown_word_is_read_by_its_first_and_last_characters(tmp_path):
     assert first == alike != other
 
 
-@pytest.mark.parametrize("name", ["default", "deep", "bengio"])
+@pytest.mark.parametrize("name", ["default", "deep", "narrow input", "bengio"])
 def test_training_with_every_candidate_sees_the_exact_probabilities(tmp_path, name):
     network, scorer = random_model(tmp_path, name)
     stream, context = toy_stream(300), network.shape.context
@@ -151,6 +154,19 @@ def test_the_classic_presets_follow_their_equations(tmp_path, name):
     y[BOS] = -np.inf
     found = np.exp(scorer.next_log_probs(np.array([BOS, 9, BOS, 7])))
     np.testing.assert_allclose(found, np.exp(y) / np.exp(y).sum(), rtol=1e-4)
+
+
+def test_a_narrow_input_equals_a_whole_one_without_the_third_word_and_the_slow_bag(tmp_path):
+    narrow, scorer = random_model(tmp_path / "narrow", "narrow input")
+    weights, whole = narrow.state_dict(), build_network(replace(narrow.shape, narrow=False))
+    last, second_last, fast_bag = weights["first.weight"].chunk(3, 1)
+    unread = torch.zeros_like(last)
+    weights["first.weight"] = torch.cat([last, second_last, unread, fast_bag, unread], 1)
+    whole.load_state_dict(weights)
+    save_network(whole, Location.parse(tmp_path))
+    stream = toy_stream(200)
+    expected = NeuralScorer(Location.parse(tmp_path)).log_probs(stream)
+    np.testing.assert_allclose(scorer.log_probs(stream), expected, atol=1e-5)
 
 
 def test_stored_weights_keep_their_meaning(tmp_path):

@@ -194,3 +194,4 @@ def test_small_corpora_get_epochs_and_dropout_and_large_ones_a_single_pass():
     )
     assert small.epochs > 1 and small.dropout > 0
     assert large.epochs == 1 and large.dropout == 0 and large.batch_size > small.batch_size
+    assert large.shape.narrow and not small.shape.narrow
