@@ -32,7 +32,8 @@ COMMANDS = {
     "srilm-kn=1e-7 srilm-kn=1e-6 srilm-kn=2e-5 srilm-katz=1e-7 srilm-katz=1.5e-6 "
     "srilm-katz=3e-5 opengrm=2040000 opengrm=410000 opengrm=41000",
     "news-pruning": "decoders quality {work}/news lmplz=0,0,0,1 lmplz=0,2,2,3 lmplz=0,22 "
-    "srilm-kn=1.2e-8 srilm-kn=1.5e-7 srilm-kn=2.5e-6",
+    "srilm-kn=1.2e-8 srilm-kn=1.5e-7 srilm-kn=2.5e-6 opengrm=14000000 opengrm=2800000 "
+    "opengrm=280000 varikn=0.015 varikn=0.1 varikn=2",
     "mixing": "decoders speed {work}/law {work}/news 1.3e-7",
     "pruning-growth": "decoders growth {data}/law-zh.train.txt {work}",
     "lexicon": f"decoders lexicon {NEWS}",
