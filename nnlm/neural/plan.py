@@ -144,7 +144,7 @@ def _gated_plan(plan: Plan, layers: int, tokens: int) -> Plan:
         character_rows=min(MOST_CHARACTER_ROWS, 2 * _power_of_two(words)),
         bands=bands_for(words),
         pointer=True,
-        narrow=tokens > AMPLE_TOKENS,
+        narrow=tokens > AMPLE_TOKENS and layers == 2,  # Among more, the first costs little.
     )
     plan = replace(plan, shape=shape, muon_factor=MUON_FACTOR if tokens > AMPLE_TOKENS else 0)
     if layers == 2:
