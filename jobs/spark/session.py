@@ -35,6 +35,7 @@ DEFAULTS = {
     "spark.kryoserializer.buffer.max": "1g",
     "spark.shuffle.compress": "false",
     "spark.shuffle.spill.compress": "false",
+    "spark.shuffle.checksum.enabled": "false",  # It only explains a failure to decompress.
     "spark.buffer.size": "1048576",
     "spark.driver.maxResultSize": "4g",
     "spark.python.worker.faulthandler.enabled": "true",

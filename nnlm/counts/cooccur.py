@@ -47,9 +47,9 @@ def row_blocks(
 
 def merge_rows(blocks: list[bytes], first: int, end: int, size: int) -> tuple[np.ndarray, ...]:
     """The row, column and sum of each cell in this range of rows, sorted."""
-    lengths, columns, sums = unpack(blocks, np.int64, np.int32, np.int64)
+    lengths, gaps, sums = unpack(blocks, np.int64, np.int32, np.int64)
     lengths, columns, sums = _merge(
-        offsets_of(lengths), columns, sums, end - first, new_accumulator(size)
+        offsets_of(lengths), gaps, sums, end - first, new_accumulator(size)
     )
     return np.repeat(np.arange(first, end, dtype=np.int32), lengths), columns, sums
 
@@ -91,6 +91,7 @@ def _sum_neighbours(
     accumulator: Accumulator,
     room: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column is given as its gap from the one before in its row, which packs smaller."""
     lengths = np.zeros(len(offsets) - 1, np.int64)
     columns, sums = np.empty(room, np.int32), np.empty(room, np.int64)
     size, window = 0, len(weights)
@@ -105,22 +106,26 @@ def _sum_neighbours(
                 add(accumulator, stream[np.uint32(place - gap - 1)], weights[gap])
                 add(accumulator, stream[np.uint32(place + gap + 1)], weights[gap])
         end = drain(accumulator, FIRST_WORD, columns, sums, size)
+        for cell in range(end - 1, size, -1):
+            columns[np.uint64(cell)] -= columns[np.uint64(cell - 1)]
         lengths[row], size = end - size, end
     return lengths, columns[:size], sums[:size]
 
 
 @kernel
 def _merge(
-    offsets: np.ndarray, columns: np.ndarray, sums: np.ndarray, rows: int, accumulator: Accumulator
+    offsets: np.ndarray, gaps: np.ndarray, sums: np.ndarray, rows: int, accumulator: Accumulator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`offsets` has the rows of the first block, then those of the second, and so on."""
     lengths = np.zeros(rows, np.int64)
-    merged_columns, merged_sums = np.empty_like(columns), np.empty_like(sums)
+    merged_columns, merged_sums = np.empty_like(gaps), np.empty_like(sums)
     size = 0
     for row in range(rows):
         for span in range(row, len(offsets) - 1, rows):
+            column = 0
             for cell in range(np.uint64(offsets[span]), np.uint64(offsets[span + 1])):
-                add(accumulator, columns[cell], sums[cell])
+                column += gaps[cell]
+                add(accumulator, column, sums[cell])
         end = drain(accumulator, 0, merged_columns, merged_sums, size)
         lengths[row], size = end - size, end
     return lengths, merged_columns[:size], merged_sums[:size]

@@ -8,6 +8,8 @@ from nnlm.counts.ngrams import Ngrams
 
 def with_held_out(train: Ngrams, held_out: Ngrams) -> tuple[Ngrams, np.ndarray]:
     """The counts of both, and the held-out part of each. The rows of `train` keep their places."""
+    if not len(held_out):
+        return train, np.zeros(len(train), int)
     rows = _rows_of(held_out, train)
     is_new = rows < 0
     rows[is_new] = len(train) + np.arange(added := int(is_new.sum()))

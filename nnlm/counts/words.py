@@ -60,10 +60,14 @@ def total_counts(table: pa.Table) -> pa.Table:
 
 
 def _summed(table: pa.Table, keys: list[str]) -> pa.Table:
-    sums = table.group_by(keys, use_threads=False).aggregate(
-        [("count", "sum"), ("doc_count", "sum")]
-    )
-    return sums.rename_columns([*keys, "count", "doc_count"])
+    # Arrow groups by `string` four times as fast as by `large_string`.
+    groups = _with_tokens_as(table, pa.string()).group_by(keys, use_threads=False)
+    sums = groups.aggregate([("count", "sum"), ("doc_count", "sum")])
+    return _with_tokens_as(sums.rename_columns([*keys, "count", "doc_count"]), pa.large_string())
+
+
+def _with_tokens_as(table: pa.Table, kind: pa.DataType) -> pa.Table:
+    return table.set_column(0, "token", table["token"].cast(kind))
 
 
 def split_by_token(table: pa.Table, partitions: int) -> Iterator[tuple[int, pa.Table]]:

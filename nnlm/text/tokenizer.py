@@ -18,6 +18,7 @@ from nnlm.text import lexicon
 from nnlm.text.characters import SEGMENTED_CHARS, character_kinds
 from nnlm.text.learned import LearnedWords
 from nnlm.text.normalize import normalize_words, normalized_chars
+from nnlm.text.numbering import numbered
 from nnlm.text.respelling import Respeller
 from nnlm.text.rules import Entry, TextRules
 from nnlm.text.steps import (
@@ -111,7 +112,7 @@ class Tokenizer:
     def encode(self, texts: Texts) -> tuple[Tokens, int]:
         """Dictionary-encoded tokens, and how many stop words were taken out."""
         tokens = Tokens.concatenate([self._cut_batch(batch) for batch in self._batches(texts)])
-        encoded = pc.dictionary_encode(tokens.values).combine_chunks()
+        encoded = numbered(tokens.values)
         if self.rules.lowercase:
             lowered = pc.utf8_lower(encoded.dictionary).dictionary_encode()
             indices = lowered.indices.take(encoded.indices)
