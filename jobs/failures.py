@@ -7,10 +7,10 @@ import re
 import signal
 import sys
 
-from nnlm.errors import NnlmError, TransientError
+from nnlm.errors import NnlmError, TransientError, error_class
 
 # Spark hands the driver nothing of a Python error but its traceback, as text.
-_MESSAGE = re.compile(r"nnlm-(refusal|failure):(\".*\")")
+_MESSAGE = re.compile(r"nnlm-(\w+):(\".*\")")
 _PYTHON_ERROR = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 _NO_PYTHON = re.compile(
     r"No module named '\w+'|Cannot run program \"[^\"]*python[^\"]*\"|PYTHON_VERSION_MISMATCH"
@@ -53,8 +53,7 @@ _KNOWN_FAILURES = {
 
 def as_text(error: NnlmError) -> str:
     """The form in which a task's own message gets through Spark."""
-    kind = "failure" if isinstance(error, TransientError) else "refusal"
-    return f"nnlm-{kind}:{json.dumps(str(error))}"
+    return f"nnlm-{type(error).__name__}:{json.dumps(str(error))}"
 
 
 def describe_end(status: int) -> str:
@@ -108,7 +107,7 @@ def explain_failure(report: str, step: str) -> NnlmError:
     if error := full_disk(report) or limit_reached(report):
         return error
     if message := _MESSAGE.search(report):
-        return (NnlmError if message[1] == "refusal" else TransientError)(json.loads(message[2]))
+        return error_class(message[1])(json.loads(message[2]))
     if missing := _NO_PYTHON.search(report):
         return NnlmError(
             f"The executors' Python cannot run nnlm ({missing[0]}). Name one that can in "

@@ -275,7 +275,7 @@ def export_svd(work: Work, vectors: Built[Svd], vocab: Built[Vocab]) -> None:
     build(work, export_svd.copies, vectors, vocab)
 
 
-@stage(settings=("model.preset", "model.context"))
+@stage(version=2, settings=("model.preset", "model.context"))
 def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Windows:
     """Write the shards that the neural model trains on."""
     from jobs.stages.windows import build
@@ -284,7 +284,7 @@ def windows(work: Work, text: Built[Encoded], repeats: Built[Repeats]) -> Window
 
 
 @stage(
-    version=7,
+    version=8,
     settings=("model", "train"),
     sources=find_warm_start,
     uses_spark=False,

@@ -5,8 +5,10 @@ import time
 
 import torch
 
+from nnlm.neural.gated import slots_read
 from nnlm.neural.job import Job
 from nnlm.neural.plan import SIZES, Plan, make_plan, tier_of
+from nnlm.neural.pointer import POINTER_REACH
 from nnlm.neural.process_group import ProcessGroup
 
 Choice = tuple[str, int]
@@ -43,9 +45,9 @@ def choose(job: Job, vocab_size: int, operations: float) -> Choice:
 def operations_per_token(plan: Plan) -> float:
     """The multiplications and additions in the matrix products of a training step."""
     shape, width, hidden = plan.shape, plan.shape.embedding_dim, plan.shape.hidden_dim
-    layers = width * hidden * ((7 if shape.narrow else 11) + 3 + 5 * (shape.layers - 2))
+    layers = width * hidden * (2 * slots_read(shape) + 4 + 5 * (shape.layers - 2))
     candidates = min(plan.candidates, shape.vocab_size) * (0.75 if shape.bands else 1)
-    return 6 * (layers + width * candidates) + 4 * width * (shape.context + plan.sequence_length)
+    return 6 * (layers + width * candidates) + 4 * width * (POINTER_REACH + plan.sequence_length)
 
 
 def operations_per_second(group: ProcessGroup, *, bfloat16: bool) -> float:

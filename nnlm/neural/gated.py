@@ -17,7 +17,7 @@ from nnlm.ids.ends import word_ends
 from nnlm.neural.caches import CACHES, find_repeats
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import Network, Reading, passage_depths
-from nnlm.neural.pointer import log_fit
+from nnlm.neural.pointer import POINTER_REACH, log_fit
 from nnlm.neural.shape import Shape
 from nnlm.neural.table import SpeltTable, Table
 
@@ -33,6 +33,11 @@ LOOK_BACKS = (1, 2, 4)
 MOST_FIT = 20
 
 
+def slots_read(shape: Shape) -> int:
+    """By the first layer."""
+    return RECENT_WORDS + len(BAG_DECAYS) - 2 * shape.narrow
+
+
 class GatedNetwork(Network):
     rarity: Tensor
     """Per word, 1 / sqrt(frequency)."""
@@ -43,8 +48,8 @@ class GatedNetwork(Network):
         rows = torch.randn(shape.vocab_size, width) * 0.02
         self.words = SpeltTable(rows, shape.character_rows) if shape.character_rows else Table(rows)
         self.reach = min(BAG_REACH, shape.context)
-        self.recent, bags = RECENT_WORDS - shape.narrow, len(BAG_DECAYS) - shape.narrow
-        self.first = nn.Linear((self.recent + bags) * width, 2 * hidden)
+        self.recent = RECENT_WORDS - shape.narrow
+        self.first = nn.Linear(slots_read(shape) * width, 2 * hidden)
         self.first_query = nn.Linear(hidden, width)
         self.second = nn.Linear(width, 2 * hidden)
         self.second_query = nn.Linear(hidden, width)
@@ -54,9 +59,11 @@ class GatedNetwork(Network):
         self.deeper = nn.ModuleList(DeeperLayer(shape, back, dropout) for back in backs)
         self.earlier = sum(backs)
         """How many states before the first target's the deeper layers need."""
-        self.votes = nn.Linear(hidden, 1 + CACHES)
-        self.evidence = nn.Linear(CACHES, 1 + CACHES, bias=False)
+        caches = CACHES + shape.pointer
+        self.votes = nn.Linear(hidden, 1 + caches)
+        self.evidence = nn.Linear(caches, 1 + caches, bias=False)
         self.pointer = nn.Linear(width, width, bias=False) if shape.pointer else None
+        self._near = slice(max(0, shape.context - POINTER_REACH), None)
         self.dropout = Dropout(dropout)
         self.register_buffer("rarity", torch.ones(shape.vocab_size))
         nn.init.zeros_(self.evidence.weight)
@@ -81,29 +88,40 @@ class GatedNetwork(Network):
         queries, target_rows = states.flatten(0, 1), rows[:, context - start :].flatten(0, 1)
 
         salience = (rarity * CACHE_FREQUENCY**0.5).clamp(max=1)
-        support, probs = find_repeats(ids, depths, salience, context)
+        support, probs = self._repeats(ids, depths, salience)
         evidence = (support + 0.01).log()
         votes = (self.votes(hidden.flatten(0, 1)) + self.evidence(evidence)).float()
         if self.pointer:
-            pointing, window = self.pointer(states), self._rows(ids, unknown, self.words.look_up)
-            fit = log_fit(pointing, window, ids, salience) - (support[:, 0] + 1e-9).log()
+            pointing, near = self.pointer(states), ids[:, self._near]
+            window = self._rows(near, unknown, self.words.look_up)
+            fit = log_fit(pointing, window, near, salience[:, self._near])
+            fit = fit - (support[:, 0] + 1e-9).log()
             fit = fit.where(support[:, 0] > 0, 0)
-            votes = votes + F.pad(fit[:, None].clamp(max=MOST_FIT), (1, CACHES - 1))
+            votes = votes + F.pad(fit[:, None].clamp(max=MOST_FIT), (1, CACHES))
         shares = votes.masked_fill(F.pad(support == 0, (1, 0)), -torch.inf).softmax(1)
 
         def cached(probs: Tensor, rows: Tensor) -> Tensor:
             if self.pointer:
                 gain = ((pointing.flatten(0, 1) * rows).sum(1) - fit).clamp(max=MOST_FIT)
-                probs = (probs * F.pad(gain[:, None], (0, CACHES - 1)).exp()).clamp(max=1)
+                probs = (probs * F.pad(gain[:, None], (0, CACHES)).exp()).clamp(max=1)
             return (shares[:, 1:] * probs).sum(1)
 
         def cached_instead(others: Tensor) -> Tensor:
             times = len(others), 1
-            _, probs = find_repeats(others, depths.repeat(times), salience.repeat(times), context)
+            _, probs = self._repeats(others, depths.repeat(times), salience.repeat(times))
             return cached(probs, self._rows(others[:, -1], unknown, self.words))
 
         own = cached(probs, target_rows.detach())
         return Reading(queries, target_rows, shares[:, 0], own, cached_instead)
+
+    def _repeats(self, *places: Tensor) -> tuple[Tensor, Tensor]:
+        """As `find_repeats`, with the pointer's cache before the others."""
+        support, probs = find_repeats(*places, context=self.shape.context)
+        if not self.pointer:
+            return support, probs
+        near = (each[:, self._near].contiguous() for each in places)
+        own_support, own_probs = find_repeats(*near, context=self.shape.context - self._near.start)
+        return torch.cat([own_support[:, :1], support], 1), torch.cat([own_probs[:, :1], probs], 1)
 
     def _states(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
         """For each target, its query and the last hidden values."""

@@ -40,13 +40,14 @@ class Pool:
     """The number of targets in each of those sequences."""
 
 
-def read_pool(row_groups: Sequence[RowGroup], length: int) -> Pool:
+def read_pool(row_groups: Sequence[RowGroup], context: int, length: int) -> Pool:
+    """The shards may hold more context than is wanted."""
     ids, targets = zip(*map(read_row_group, row_groups), strict=True)
     all_ids = np.concatenate([*ids, np.full_like(ids[0][:1], BOS)])
     all_targets = np.concatenate([*targets, np.zeros_like(targets[0][:1])])
     sizes = all_targets[:, -CHUNK_LENGTH:].reshape(len(all_ids), -1, length).sum(2, dtype=np.int32)
     chunk, sequence = sizes.nonzero()
-    starts = chunk * all_ids.shape[1] + sequence * length
+    starts = (chunk + 1) * all_ids.shape[1] - CHUNK_LENGTH - context + sequence * length
     return Pool(all_ids.ravel(), all_targets.ravel(), starts, sizes[chunk, sequence])
 
 
@@ -84,9 +85,8 @@ class Loader:
 
     def sample(self, tokens: int) -> list[Batch]:
         """This rank's share of about `tokens` targets spread evenly over the text, or of all."""
-        pool = read_pool(
-            self.row_groups[:: -(-len(self.row_groups) // ROW_GROUPS_PER_POOL)], self.length
-        )
+        spread = self.row_groups[:: -(-len(self.row_groups) // ROW_GROUPS_PER_POOL)]
+        pool = read_pool(spread, self.context, self.length)
         stride = -(-int(pool.sizes.sum()) // tokens)
         return [batch for batch, _ in self._batches(pool, np.arange(0, len(pool.starts), stride))]
 
@@ -94,7 +94,7 @@ class Loader:
         with ThreadPoolExecutor(1) as reader:
             pending = []
             for row_groups in pools:
-                pending.append(reader.submit(read_pool, row_groups, self.length))
+                pending.append(reader.submit(read_pool, row_groups, self.context, self.length))
                 if len(pending) == 2:
                     yield pending.pop(0).result()
             yield from (future.result() for future in pending)

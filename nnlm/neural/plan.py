@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nnlm.neural.shape import Shape
 from nnlm.settings.models import ModelSettings, TrainSettings
 
-CONTEXTS = {"default": 256, "bengio": 4, "tutorial": 2}
+CONTEXTS = {"default": 1024, "bengio": 4, "tutorial": 2}
 LONGEST_SEQUENCE = 64
 FEWEST_SEQUENCES = 32
 
@@ -34,12 +34,12 @@ TIERS = (
     Tier(5e4,      4,      128,    0.4,     256,   512,        0.003,      0.15),
     Tier(1e5,      3,      256,    0.2,     512,   512,        0.004,      0.2),
     Tier(3e5,      6,      256,    0.3,     512,   512,        0.003,      0.15),
-    Tier(1.3e6,    12,     384,    0.25,    2048,  1024,       0.003,      0.15),
+    Tier(1.3e6,    12,     384,    0.25,    2048,  1024,       0.003,      0.1),
     Tier(2e6,      6,      384,    0.17,    2048,  1024,       0.003,      0.15),
     Tier(5e6,      5,      256,    0.1,     2048,  1024,       0.003,      0.15),
-    Tier(15e6,     2,      128,    0.05,    4096,  512,        0.005,      0.09),
-    Tier(1e8,      1,      128,    0.0,     4096,  512,        0.006,      0.09),
-    Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.08),
+    Tier(15e6,     2,      128,    0.05,    4096,  512,        0.005,      0.07),
+    Tier(1e8,      1,      128,    0.0,     4096,  512,        0.006,      0.07),
+    Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.07),
 )
 # fmt: on
 

@@ -1,4 +1,4 @@
-"""Makes the first cache a pointer, which favours the words of the window that fit the query.
+"""A cache of the nearest words that is a pointer: it favours those that fit the query.
 
 A word's probability is multiplied by exp(query · its row), and divided by the mean of that over
 the cache. Shapes: S sequences, C context, L targets in a sequence, W the width of a row.
@@ -13,6 +13,7 @@ from torch import Tensor
 from nnlm.ids.special import BOS
 from nnlm.neural.caches import nearness_of
 
+POINTER_REACH = 128
 # Costs in nats, which rule a place out. Masks would take a CPU three times as long.
 _ANOTHER_PASSAGE, _OUTSIDE = 1024.0, 1e6
 _MOST_PASSAGES = 255  # bfloat16 counts no further.

@@ -46,6 +46,8 @@ def _with_dimensions_of(earlier: Shape, job: Job) -> Job:
     size = SIZES[job.model.size]._asdict() if job.model.size else {}
     given = {key: getattr(job.model, key) or size.get(key) for key in _DIMENSIONS}
     chosen = {key: value or getattr(earlier, key) for key, value in given.items()}
+    if job.model.preset == earlier.preset == "default":  # Its windows are the longest there are.
+        chosen["context"] = job.model.context or earlier.context
     return job.model_copy(update={"model": job.model.model_copy(update=chosen)})
 
 

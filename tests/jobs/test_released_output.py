@@ -60,7 +60,7 @@ def test_it_takes_a_new_run_that_starts_from_its_model_and_rolls_back(answers):
     idle = ["--set=train.warm_start=out", "--set=train.learning_rate=1e-12"]
     run_nnlm(*job, *idle, "--set=ngram.order=2", "--set=gate.max_regression=1.0")
     second = nnlm.load("out").published
-    for stage in ("vocab", "encode", "windows"):
+    for stage in ("vocab", "encode"):
         assert second.builds[stage] == first.builds[stage]
     assert second.builds["train"] != first.builds["train"]
     ranking = nnlm.load("out").predict("老师今天在北京买", "nnlm", 4)

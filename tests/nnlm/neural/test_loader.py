@@ -67,14 +67,15 @@ def test_resuming_goes_on_at_the_next_step(numbered):
         assert steps(row_groups, 3, skip=sum(map(len, whole[:done]))) == whole[done:]
 
 
-def test_a_window_holds_the_text_before_its_target_across_runs_and_shards(numbered):
+@pytest.mark.parametrize("context", [CONTEXT, CONTEXT - 2])
+def test_a_window_holds_the_text_before_its_target_across_runs_and_shards(numbered, context):
     group = ProcessGroup(torch.device("cpu"))
     each = Loader(
-        row_groups=numbered(5000, 3, 90), context=CONTEXT, length=8, sequences=50, group=group
+        row_groups=numbered(5000, 3, 90), context=context, length=8, sequences=50, group=group
     )
     for batch, _ in each.epoch((0, 0)):
-        seen = batch.ids.unfold(1, CONTEXT + 1, 1)[batch.targets]
-        expected = seen[:, -1:] - torch.arange(CONTEXT, -1, -1)
+        seen = batch.ids.unfold(1, context + 1, 1)[batch.targets]
+        expected = seen[:, -1:] - torch.arange(context, -1, -1)
         assert torch.equal(seen, expected.where(expected >= 10, BOS))
 
 

@@ -7,6 +7,7 @@ import torch
 
 from nnlm.ids.ends import UNKNOWN_WORD, word_ends
 from nnlm.ids.special import BOS, FIRST_WORD, UNK
+from nnlm.neural.pointer import POINTER_REACH
 from nnlm.neural.scoring import NeuralScorer
 from nnlm.neural.shape import Shape
 from nnlm.neural.softmax import Sampler
@@ -19,6 +20,7 @@ TOKENS = pa.array(f"w{n}" for n in range(FIRST_WORD + WORDS))
 SHAPES = {
     "default": {**PARTS, "context": 50, "bands": 3},
     "deep": {**PARTS, "context": 41, "layers": 7, "bands": 1},
+    "beyond the pointer": {**PARTS, "context": 140},
     "short window": {**PARTS, "context": 3, "layers": 3},
     "narrow input": {**PARTS, "context": 50, "bands": 3, "narrow": True},
     "first release": {"preset": "default", "context": 50},
@@ -86,6 +88,14 @@ def test_an_unknown_word_is_read_by_its_first_and_last_characters(tmp_path):
         for word in ("张小姐", "张大姐", "张先生")
     )
     assert first == alike != other
+
+
+def test_a_word_beyond_the_pointers_reach_still_comes_from_a_cache(tmp_path):
+    network, _ = random_model(tmp_path, "beyond the pointer")
+    seen, unseen = ([*[BOS] * 11, first, *[5] * POINTER_REACH, 9] for first in (9, 8))
+    cached = network.read(torch.tensor([seen, unseen])).cached
+    assert cached[0] > 0
+    assert cached[1] == 0
 
 
 @pytest.mark.parametrize("name", ["default", "deep", "narrow input", "bengio"])

@@ -129,7 +129,7 @@ def test_a_warm_start_matches_words_by_token(tmp_path):
     reached = trained(first)["valid_perplexity"]
     words = ["new", *(f"w{n}" for n in reversed(range(WORDS)))]
     text, valid = (np.where(s < FIRST_WORD, s, 2 * FIRST_WORD + WORDS - s) for s in (TEXT, VALID))
-    idle = {"model": SMALL | {"hidden_dim": None}, "epochs": 1, "learning_rate": 1e-9}
+    idle = {"model": {}, "epochs": 1, "learning_rate": 1e-9}
     second = toy_job(tmp_path / "second", text, valid, words=words, **idle)
     second.warm_model, second.warm_vocab = first.folder, first.vocab
     assert trained(second)["valid_perplexity"] == pytest.approx(reached, rel=0.02)
