@@ -114,13 +114,17 @@ def log_normalisers(queries: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def _log_normalisers(queries: Tensor, tiles: list[tuple[Tensor, Tensor]]) -> Tensor:
-    # oneDNN multiplies twice as fast as MKL on AMD processors.
-    if queries.is_cpu and torch.backends.mkldnn.is_available():
+    if queries.is_cpu and _prefers_onednn():
         queries = queries.to_mkldnn()
     sums = []
     for weight, bias in tiles:
         logits = F.linear(queries, weight, bias).to_dense()
-        # This is logsumexp, from a fused kernel that takes half the time.
-        finite = bias.argmax(keepdim=True)
-        sums.append((logits[:, finite] - logits.log_softmax(1)[:, finite])[:, 0])
+        # This is logsumexp, from a fused kernel that takes half the time. `<s>` is never last.
+        sums.append(logits[:, -1] - logits.log_softmax(1)[:, -1])
     return torch.stack(sums).logsumexp(0)
+
+
+def _prefers_onednn() -> bool:
+    """It multiplies twice as fast as MKL on AMD's processors. On Intel's its copies cost more."""
+    is_intel = "Intel" in torch.cpu.get_capabilities()["cpu_name"]
+    return torch.backends.mkldnn.is_available() and not is_intel

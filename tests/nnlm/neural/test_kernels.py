@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from nnlm.ids.special import BOS
-from nnlm.neural import caches, rows
+from nnlm.neural import caches, rows, softmax
 from nnlm.neural.dense import orthogonalised
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import passage_depths
@@ -133,8 +133,10 @@ def test_the_sampled_softmax_has_the_values_and_gradients_of_the_plain_formula(s
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
 @pytest.mark.parametrize("spread", [1, 100])
-def test_the_tiled_normaliser_equals_logsumexp(spread):
+def test_the_tiled_normaliser_equals_logsumexp(monkeypatch, spread, onednn):
+    monkeypatch.setattr(softmax, "_prefers_onednn", lambda: onednn)
     queries, weight, bias = torch.randn(700, 8) * spread, torch.randn(2500, 8), torch.randn(2500)
     bias[:2] = -torch.inf
     logits = queries @ weight.T + bias
