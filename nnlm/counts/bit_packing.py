@@ -38,7 +38,7 @@ def _pack(values: np.ndarray) -> np.ndarray:
         run, bits = values[start : start + _RUN], np.uint64(1)
         for value in run:
             bits |= np.uint64(value)
-        width = _WORD_BITS - np.int64(leading_zeros(bits))
+        width = _WORD_BITS - int(leading_zeros(np.int64(bits)))
         words[at], at = width, at + 1
         word, used = np.uint64(0), 0
         for value in run:
@@ -55,7 +55,7 @@ def _unpack(words: np.ndarray, values: np.ndarray) -> int:
     """Returns how many words it took. It looks at one more."""
     one, first = np.uint64(1), 0
     for start in range(0, len(values), _RUN):
-        run, width = values[start : start + _RUN], np.int64(words[first])
+        run, width = values[start : start + _RUN], int(np.int64(words[first]))
         mask = (one << np.uint64(width)) - one
         for i in range(len(run)):
             at, shift = np.uint64(first + 1 + (i * width >> 6)), np.uint64(i * width & 63)

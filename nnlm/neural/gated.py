@@ -114,13 +114,14 @@ class GatedNetwork(Network):
         own = cached(probs, target_rows.detach())
         return Reading(queries, target_rows, shares[:, 0], own, cached_instead)
 
-    def _repeats(self, *places: Tensor) -> tuple[Tensor, Tensor]:
+    def _repeats(self, ids: Tensor, depths: Tensor, salience: Tensor) -> tuple[Tensor, Tensor]:
         """As `find_repeats`, with the pointer's cache before the others."""
-        support, probs = find_repeats(*places, context=self.shape.context)
+        context = self.shape.context
+        support, probs = find_repeats(ids, depths, salience, context)
         if not self.pointer:
             return support, probs
-        near = (each[:, self._near].contiguous() for each in places)
-        own_support, own_probs = find_repeats(*near, context=self.shape.context - self._near.start)
+        ids, depths, salience = (t[:, self._near].contiguous() for t in (ids, depths, salience))
+        own_support, own_probs = find_repeats(ids, depths, salience, context - self._near.start)
         return torch.cat([own_support[:, :1], support], 1), torch.cat([own_probs[:, :1], probs], 1)
 
     def _states(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
