@@ -11,6 +11,7 @@ from nnlm.arrays.hashing import combine
 
 SLOTS_PER_KEY = 1.5
 AHEAD = 24
+NUMBERED_WORD = np.dtype([("key", np.uint64), ("id", np.int64)])
 
 
 def slots_for(keys: int) -> int:

@@ -7,7 +7,6 @@ import numpy as np
 from nnlm.arrays.compiled import inline, kernel, prefetch
 from nnlm.arrays.hash_table import AHEAD, find, home, word_key
 
-WORD = np.dtype([("key", np.uint64), ("id", np.int64)])
 NO_ID = -1
 LOG_ZERO = -99.0
 """What ARPA files write for a probability of 0."""
@@ -60,7 +59,7 @@ def parse_lines(data: np.ndarray, start: int, order: int) -> Lines:
 
 @kernel
 def ids_of(words: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """`words` is a hash table of `WORD`."""
+    """`words` is a hash table of `NUMBERED_WORD`."""
     ids = np.empty(len(keys), np.int32)
     for at in range(len(keys)):
         prefetch(words, home(words, keys[min(at + AHEAD, len(keys) - 1)]))

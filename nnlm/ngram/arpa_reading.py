@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from nnlm.arrays.hash_table import hash_table
+from nnlm.arrays.hash_table import NUMBERED_WORD, hash_table
 from nnlm.corpus.content import Content
 from nnlm.corpus.files import SourceFile
 from nnlm.corpus.records import NotText, UnreadableFile
 from nnlm.corpus.splits import InputSplit
 from nnlm.errors import NnlmError, NotArpa
 from nnlm.ids.special import BOS, EOS, FIRST_WORD, SPECIAL_TOKENS, UNK, unknown_word
-from nnlm.ngram.arpa_lines import LOG_ZERO, NO_ID, WORD, Lines, ids_of, parse_lines
+from nnlm.ngram.arpa_lines import LOG_ZERO, NO_ID, Lines, ids_of, parse_lines
 from nnlm.ngram.model_tables import ModelRows
 
 HIGHEST_ORDER = 64
@@ -107,7 +107,11 @@ class ArpaReader:
         values[0, [UNK, BOS]] = LOG_MISSING_UNKNOWN, LOG_ZERO
         values[:, ids] = log_probs, log_backoffs
         unigrams = ModelRows([np.arange(values.shape[1], dtype=np.int32)], *values)
-        return pa.array([*SPECIAL_TOKENS, *ordinary]), unigrams, hash_table(WORD, keys, ids)
+        return (
+            pa.array([*SPECIAL_TOKENS, *ordinary]),
+            unigrams,
+            hash_table(NUMBERED_WORD, keys, ids),
+        )
 
     def _section(self, order: int) -> Iterator[tuple[Lines, bytes]]:
         """With true line numbers, and with their text if they are unigrams."""

@@ -4,19 +4,17 @@ import numpy as np
 import pyarrow as pa
 
 from nnlm.arrays.compiled import kernel, prefetch
-from nnlm.arrays.hash_table import AHEAD, find, home, insert, slots_for, word_keys
+from nnlm.arrays.hash_table import AHEAD, NUMBERED_WORD, find, home, insert, slots_for, word_keys
 from nnlm.arrays.strings import string_buffers
-
-_WORD = np.dtype([("key", np.uint64), ("id", np.int64)])
 
 
 def numbered(tokens: pa.ChunkedArray) -> pa.DictionaryArray:
     """The words are in the order in which they first occur."""
-    ids, slots = np.empty(len(tokens), np.int32), np.zeros(1, _WORD)
+    ids, slots = np.empty(len(tokens), np.int32), np.zeros(1, NUMBERED_WORD)
     words, done, known = [], 0, 0
     for chunk in tokens.chunks:
         if (needed := slots_for(known + len(chunk))) > len(slots):
-            held, slots = slots[slots["key"] != 0], np.zeros(2 * needed, _WORD)
+            held, slots = slots[slots["key"] != 0], np.zeros(2 * needed, NUMBERED_WORD)
             insert(slots, held)
         firsts = _number(slots, word_keys(*string_buffers(chunk)), known, ids[done:])
         words.append(chunk.take(firsts))
