@@ -26,7 +26,7 @@ UNTIMED_STEPS = 10
 class Baseline(nn.Module):
     def __init__(self, plan: Plan, tokens: pa.Array, counts: Tensor) -> None:
         super().__init__()
-        shape = replace(plan.shape, character_rows=0, bands=0, pointer=False)
+        shape = replace(plan.shape, character_rows=0, bands=0, pair_rows=0, pointer=False)
         self.network = build_network(shape, plan.dropout)
         self.network.adapt(tokens, counts)
         self.network.words = nn.Embedding.from_pretrained(self.network.words.weight, freeze=False)

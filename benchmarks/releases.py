@@ -23,11 +23,13 @@ def _command_of(checkout: Path) -> list[object]:
 
 @app.command()
 def training(earlier: Path, corpus: Path, work: Path) -> None:
-    """Each with its defaults, and ours in half of the earlier one's time. WORK keeps the runs."""
-    measure([*_command_of(earlier), *nnlm_job(corpus, work / "earlier", "train")[1:]])
+    """A default run of each, and ours in half of the earlier training time. WORK keeps the runs."""
+    for name, command in (("earlier", _command_of(earlier)), ("default", [NNLM])):
+        whole = measure([*command, "job", corpus, "-o", work / name])
+        stages = nnlm.load(work / name).stages
+        print(name, whole, {stage: round(stages[stage].seconds) for stage in stages}, flush=True)
     before = nnlm.load(work / "earlier")
     seconds = before.stages.need(NeuralModel).result.seconds
-    measure(nnlm_job(corpus, work / "default", "train"))
     measure(nnlm_job(corpus, work / "half", "train", f"train.max_minutes={seconds / 120}"))
     runs = {"earlier": before} | {name: nnlm.load(work / name) for name in ("default", "half")}
     # All spell unknown words from the same list, so that only the networks differ.

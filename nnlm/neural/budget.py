@@ -47,7 +47,8 @@ def operations_per_token(plan: Plan) -> float:
     shape, width, hidden = plan.shape, plan.shape.embedding_dim, plan.shape.hidden_dim
     layers = width * hidden * (2 * slots_read(shape) + 4 + 5 * (shape.layers - 2))
     candidates = min(plan.candidates, shape.vocab_size) * (0.75 if shape.bands else 1)
-    return 6 * (layers + width * candidates) + 4 * width * (POINTER_REACH + plan.sequence_length)
+    window = min(POINTER_REACH, shape.context) + plan.sequence_length
+    return 6 * (layers + width * candidates) + 4 * width * window
 
 
 def operations_per_second(group: ProcessGroup, *, bfloat16: bool) -> float:

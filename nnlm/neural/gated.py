@@ -1,11 +1,10 @@
 """The default network: the last words and two fading sums of more, through gated layers, to tied
 output rows. The last layer also shares out the probability between the softmax and the caches.
 
-Shapes: S sequences, C context, L targets in a sequence, R places that a sequence reads, W width.
+Shapes: S sequences, C context, L targets in a sequence.
 """
 
 from collections.abc import Callable
-from functools import cache
 from itertools import accumulate, cycle, islice
 
 import pyarrow as pa
@@ -19,16 +18,16 @@ from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import Network, Reading, passage_depths
 from nnlm.neural.pointer import POINTER_REACH, log_fit
 from nnlm.neural.shape import Shape
-from nnlm.neural.table import SpeltTable, Table
+from nnlm.neural.slots import BAG_DECAYS, read_slots
+from nnlm.neural.table import PairTable, SpeltTable, Table
 
 RECENT_WORDS = 3
 BAG_REACH = 32
-BAG_DECAYS = (0.7, 0.95)
-SLOT_GAIN = 3.0  # Rows are short, so the slots are amplified.
 # A word more frequent than this counts less, by the root of the excess, in bags and in the cache.
 BAG_FREQUENCY, CACHE_FREQUENCY = 1e-3, 1e-4
 # Each layer after the second also reads the state so many places before its own.
 LOOK_BACKS = (1, 2, 4)
+PAIR_GAIN = 0.7
 # Rounding must not run away in the first steps, when logits can be wild.
 MOST_FIT = 20
 
@@ -47,6 +46,8 @@ class GatedNetwork(Network):
         width, hidden = shape.embedding_dim, shape.hidden_dim
         rows = torch.randn(shape.vocab_size, width) * 0.02
         self.words = SpeltTable(rows, shape.character_rows) if shape.character_rows else Table(rows)
+        pair_rows = shape.pair_rows
+        self.pairs = PairTable(pair_rows, width, shape.vocab_size) if pair_rows else None
         self.reach = min(BAG_REACH, shape.context)
         self.recent = RECENT_WORDS - shape.narrow
         self.first = nn.Linear(slots_read(shape) * width, 2 * hidden)
@@ -76,15 +77,18 @@ class GatedNetwork(Network):
         self.rarity.copy_(((counts + 1).sum() / (counts + 1)).sqrt())
         if isinstance(self.words, SpeltTable):
             self.words.ends.copy_(self.words.places_of(torch.from_numpy(word_ends(tokens))))
+        if self.pairs:
+            self.pairs.adapt(tokens)
 
     def read(self, ids: Tensor, unknown: Tensor | None = None) -> Reading:
         context, depths = self.shape.context, passage_depths(ids)
-        rarity = self.rarity.take(ids if unknown is None else self.known(ids))
+        known = ids if unknown is None else self.known(ids)
+        rarity = self.rarity.take(known)
         if unknown is not None:
             rarity = rarity.where(ids < len(self.rarity), self.rarity.max())
         start = context - self.earlier - self.reach
         rows = self._rows(ids[:, start:], unknown, self.words)
-        states, hidden = self._states(rows, rarity[:, start:], depths[:, start + self.reach :])
+        states, hidden = self._states(rows, *(t[:, start:] for t in (known, rarity, depths)))
         queries, target_rows = states.flatten(0, 1), rows[:, context - start :].flatten(0, 1)
 
         salience = (rarity * CACHE_FREQUENCY**0.5).clamp(max=1)
@@ -124,14 +128,19 @@ class GatedNetwork(Network):
         own_support, own_probs = find_repeats(ids, depths, salience, context - self._near.start)
         return torch.cat([own_support[:, :1], support], 1), torch.cat([own_probs[:, :1], probs], 1)
 
-    def _states(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> tuple[Tensor, Tensor]:
+    def _states(
+        self, rows: Tensor, ids: Tensor, rarity: Tensor, depths: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """For each target, its query and the last hidden values."""
         width = self.shape.embedding_dim
-        slots = self.dropout(self._slots(rows, rarity, depths))
+        salience = (rarity * BAG_FREQUENCY**0.5).clamp(max=1)
+        slots = self.dropout(read_slots(rows, salience, depths, self.recent, self.reach))
         read, slow_bag = slots.split([slots.shape[2] - width, width], 2)
         hidden = self.dropout(F.glu(self.first(read if self.shape.narrow else slots)))
         # The slow bag goes straight to the output, which teaches the rows their topics.
         states = self.first_query(hidden) + slow_bag
+        if self.pairs:
+            states = states.add(self.pairs.before(ids[:, self.reach - 2 :]), alpha=PAIR_GAIN)
         hidden = self.dropout(F.glu(self.second(F.layer_norm(states, (width,)))))
         states = states + self.second_query(hidden)
         for layer in self.deeper:
@@ -145,16 +154,6 @@ class GatedNetwork(Network):
             ends = unknown[ids[ids != known] - self.shape.vocab_size]
             rows[ids != known] = self.words.spell(self.words.places_of(ends))
         return rows
-
-    def _slots(self, rows: Tensor, rarity: Tensor, depths: Tensor) -> Tensor:
-        """[S, states, slots * W]: the last words and the bags side by side, from one product."""
-        sizes = self.recent, self.reach, depths.shape[1]
-        distances, pattern = _slot_pattern(*sizes, rows.dtype, rows.device)
-        known = (distances <= depths[:, :, None] + 1).to(rows.dtype)
-        weights = pattern * known[:, :, None]
-        salience = (rarity * BAG_FREQUENCY**0.5).clamp(max=1).to(rows.dtype)
-        weights[:, :, self.recent :] *= salience[:, None, None]
-        return (weights.flatten(1, 2) @ rows).view(*depths.shape, -1)
 
 
 class DeeperLayer(nn.Module):
@@ -173,17 +172,3 @@ class DeeperLayer(nn.Module):
         earlier = normed[:, :length] * (depths[:, -length:, None] >= self.back)
         hidden = self.dropout(F.glu(self.inner(torch.cat([normed[:, -length:], earlier], 2))))
         return states[:, -length:] + self.outer(hidden), hidden
-
-
-@cache
-def _slot_pattern(
-    words: int, reach: int, length: int, dtype: torch.dtype, device: torch.device
-) -> tuple[Tensor, Tensor]:
-    """How far each place is before each target, [L, R], and its part in each slot [L, slots, R]."""
-    places = torch.arange(reach + length, device=device)
-    distances = places[reach:, None] - places
-    recent = [distances == n + 1 for n in range(words)]
-    bags = [decay ** (distances - 1) * (1 - decay**2) ** 0.5 for decay in BAG_DECAYS]
-    inside = (distances > 0) & (distances <= reach)
-    pattern = torch.stack([*recent, *bags], 1).where(inside[:, None], 0)
-    return distances, (SLOT_GAIN * pattern).to(dtype)

@@ -38,7 +38,7 @@ TIERS = (
     Tier(2e6,      6,      384,    0.17,    2048,  1024,       0.003,      0.15),
     Tier(5e6,      5,      256,    0.1,     2048,  1024,       0.003,      0.15),
     Tier(15e6,     2,      128,    0.05,    4096,  768,        0.005,      0.07),
-    Tier(1e8,      1,      128,    0.0,     4096,  768,        0.006,      0.07),
+    Tier(1e8,      1,      128,    0.0,     8192,  768,        0.008,      0.08),
     Tier(math.inf, 1,      256,    0.0,     16384, 2048,       0.004,      0.07),
 )
 # fmt: on
@@ -65,6 +65,8 @@ MOST_CHARACTER_ROWS = 1 << 15
 # With more text than time, Muon and a narrow input learn more in a second.
 AMPLE_TOKENS, MUON_FACTOR = 5e6, 1.25
 DEEP_RATE = 0.004
+# Rows for pairs of words need much text, and would learn by heart one that they saw often.
+PAIRED_FROM, MOST_PAIRED_EPOCHS, PAIR_ROWS = 15e6, 2, 1 << 18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,13 +140,16 @@ def make_plan(model: ModelSettings, train: TrainSettings, *, vocab_size: int, to
 def _gated_plan(plan: Plan, layers: int, tokens: int) -> Plan:
     """Wider layers learn at a lower rate, and need larger batches and more candidates."""
     words, times_wider = plan.shape.vocab_size, max(plan.shape.embedding_dim // 128, 1)
+    narrow = tokens > AMPLE_TOKENS and layers == 2  # Among more, the first costs little.
+    paired = narrow and tokens > PAIRED_FROM and plan.epochs <= MOST_PAIRED_EPOCHS
     shape = replace(
         plan.shape,
         layers=layers,
         character_rows=min(MOST_CHARACTER_ROWS, 2 * _power_of_two(words)),
         bands=bands_for(words),
+        pair_rows=PAIR_ROWS if paired else 0,
         pointer=True,
-        narrow=tokens > AMPLE_TOKENS and layers == 2,  # Among more, the first costs little.
+        narrow=narrow,
     )
     plan = replace(plan, shape=shape, muon_factor=MUON_FACTOR if tokens > AMPLE_TOKENS else 0)
     if layers == 2:

@@ -18,6 +18,8 @@ class Shape:
     """How many rows the words' first and last characters share."""
     bands: int = 0
     """How many bands of rarer words have a softmax of their own."""
+    pair_rows: int = 0
+    """How many rows the pairs of words share."""
     pointer: bool = False
     narrow: bool = False
     """Whether the first layer does without the third last word and the slow bag."""

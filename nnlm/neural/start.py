@@ -83,7 +83,7 @@ def _take_over(network: Network, earlier: Network, places: torch.Tensor) -> None
     """`places` has each word's id in the earlier model, or -1."""
     weights, shared = earlier.state_dict(), places >= 0
     for name, table in network.tables().items():
-        if name == "words.characters":
+        if name in ("words.characters", "pairs"):
             table.weight.copy_(weights[f"{name}.weight"])
         else:
             table.weight[shared] = weights[f"{name}.weight"][places[shared]]

@@ -1,14 +1,19 @@
 """A matrix with a row per word, of which a training step reads and changes only a few."""
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
 from nnlm.arrays.compiled import inline, kernel, prefetch
+from nnlm.arrays.hash_table import word_keys
+from nnlm.arrays.strings import string_buffers
+from nnlm.ids.special import BOS
 
 # A word has two ends, and its row takes their mean.
 END_SHARE = 0.5
 _AHEAD, _LINE = 6, 16
+_STIR = 1_000_003
 
 
 class Table(nn.Module):
@@ -75,6 +80,29 @@ class SpeltTable(Table):
         rows = torch.empty(len(ids), self.weight.shape[1], dtype=dtype)
         compose_rows(*map(as_array, (self.weight, self.characters.weight, self.ends, ids, rows)))
         return rows
+
+
+class PairTable(Table):
+    """Rows for two words together, which learn what follows them as a trigram model would.
+
+    Many pairs share a row. It is found by hashing their text, which outlasts their ids.
+    """
+
+    keys: Tensor
+
+    def __init__(self, rows: int, width: int, words: int) -> None:
+        super().__init__(torch.zeros(rows, width))
+        self.register_buffer("keys", torch.zeros(words, dtype=torch.long))
+
+    def adapt(self, tokens: pa.Array) -> None:
+        keys = word_keys(*string_buffers(tokens.cast(pa.large_string())))
+        self.keys.copy_(torch.from_numpy(keys >> 32))
+
+    def before(self, ids: Tensor) -> Tensor:
+        """The row of the two words before each place, from the third on."""
+        last = ids[:, 1:-1]
+        first = ids[:, :-2].where(last != BOS, BOS)
+        return self((self.keys[first] * _STIR + self.keys[last]) % len(self.weight))
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 # Ranks compare notes this often. In between, the host never waits for the device.
 STEPS_PER_REVIEW = {"cpu": 16, "cuda": 128}
 CURVE_POINTS = 100
-DECAY_INSTALMENTS = 300
+DECAYS_PER_EPOCH = 40
 # The exact softmax costs tokens times words, so a long validation text is sampled.
 VALIDATION_LOGITS = 1 << 31
 FEWEST_VALIDATION_TOKENS = 10_000
@@ -91,11 +91,10 @@ class Trainer:
 
     def _decay_rows(self, tokens: int, factor: float) -> None:
         """Weight decay reaches every row, so it comes in a few instalments and not each step."""
-        now, horizon = self.state.tokens, self.state.horizon
-        due = now * DECAY_INSTALMENTS // horizon - (now - tokens) * DECAY_INSTALMENTS // horizon
-        if due and (decay := self.plan.row_decay(self.state.epoch_tokens)):
-            epochs = due / DECAY_INSTALMENTS * horizon / self.state.epoch_tokens
-            shrink = math.exp(-decay * factor * epochs)
+        now, epoch = self.state.tokens, self.state.epoch_tokens
+        due = now * DECAYS_PER_EPOCH // epoch - (now - tokens) * DECAYS_PER_EPOCH // epoch
+        if due and (decay := self.plan.row_decay(epoch)):
+            shrink = math.exp(-decay * factor * due / DECAYS_PER_EPOCH)
             for table in {*self.network.tables().values()} - {self.network.bias}:
                 table.weight.mul_(shrink)
 

@@ -19,7 +19,10 @@ def build_network(shape: Shape, dropout: float = 0.0) -> Network:
 
 
 def save_network(network: Network, folder: Location) -> None:
-    (folder / WEIGHTS_NAME).write_bytes(safetensors.torch.save(network.state_dict()))
+    weights = network.state_dict()
+    if network.shape.pair_rows:  # The largest table, and one that needs few digits.
+        weights["pairs.weight"] = weights["pairs.weight"].half()
+    (folder / WEIGHTS_NAME).write_bytes(safetensors.torch.save(weights))
     (folder / SHAPE_NAME).write_json(asdict(network.shape))
 
 

@@ -43,7 +43,7 @@ class CountingGroup(ProcessGroup):
 
 def step(model, group, change=lambda network: None):
     train = TrainSettings(dropout=0.1, batch_size=512)
-    plan = make_plan(ModelSettings(**model), train, vocab_size=WORDS, tokens=10**7)
+    plan = make_plan(ModelSettings(**model), train, vocab_size=WORDS, tokens=10**8)
     network = build_network(plan.shape, plan.dropout)
     network.adapt(TOKENS, torch.tensor(COUNTS).double())
     change(network)

@@ -1,4 +1,4 @@
-"""The fast forms of caches, row updates, sampling and dropout, against plain ones."""
+"""The fast forms of caches, slots, row updates, sampling and dropout, against plain ones."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 from nnlm.ids.special import BOS
-from nnlm.neural import caches, rows, softmax
+from nnlm.neural import caches, rows, slots, softmax
 from nnlm.neural.dense import orthogonalised
 from nnlm.neural.dropout import Dropout
 from nnlm.neural.network import passage_depths
@@ -63,6 +63,20 @@ def test_the_pointer_sums_over_the_first_caches_window(context):
     torch.testing.assert_close(*both, atol=1e-4, rtol=1e-4)
     gradients = [torch.autograd.grad(each.sum(), queries, retain_graph=True) for each in both]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("words", "reach"), [(3, 1), (3, 2), (2, 7), (3, 32)])
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 1e-4), (torch.bfloat16, 0.02)])
+def test_running_sums_give_the_slots_and_gradients_of_the_product(words, reach, dtype, error):
+    ids = torch.multinomial(torch.tensor([6.0, 1, 6, 6]), 20 * (reach + 14), True).view(20, -1)
+    depths, salience = passage_depths(ids)[:, 5:], torch.rand(20, reach + 9)
+    window = torch.randn(20, reach + 9, 40).to(dtype).float().requires_grad_()
+    found = slots.read_slots(window.to(dtype), salience, depths, words, reach).float()
+    expected = slots.slots_as_product(window, salience, depths, words, reach).flatten(2)
+    torch.testing.assert_close(found, expected, atol=error, rtol=error)
+    pull = torch.randn(found.shape).to(dtype).float()
+    gradients = [torch.autograd.grad(each, window, pull) for each in (found, expected)]
+    torch.testing.assert_close(*gradients, atol=error, rtol=error)
 
 
 @pytest.mark.parametrize("form", ["step_rows", "step_tables"])

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
+from torch.nn import functional as F
 
 from nnlm.ids.ends import UNKNOWN_WORD, word_ends
 from nnlm.ids.special import BOS, FIRST_WORD, UNK
@@ -11,6 +12,7 @@ from nnlm.neural.pointer import POINTER_REACH
 from nnlm.neural.scoring import NeuralScorer
 from nnlm.neural.shape import Shape
 from nnlm.neural.softmax import Sampler
+from nnlm.neural.table import PairTable
 from nnlm.neural.weights import build_network, save_network
 from nnlm.store.location import Location
 from tests.nnlm.neural.toy import WORDS, toy_stream
@@ -23,6 +25,7 @@ SHAPES = {
     "beyond the pointer": {**PARTS, "context": 140},
     "short window": {**PARTS, "context": 3, "layers": 3},
     "narrow input": {**PARTS, "context": 50, "bands": 3, "narrow": True},
+    "pairs": {**PARTS, "context": 3, "narrow": True, "pair_rows": 512},
     "first release": {"preset": "default", "context": 50},
     "bengio": {"preset": "bengio", "context": 4},
     "direct": {"preset": "bengio", "context": 4, "direct": True},
@@ -35,7 +38,7 @@ def random_model(path, name):
     network = build_network(Shape(**SHAPES[name], **sizes))
     network.adapt(TOKENS, torch.randint(1000, (FIRST_WORD + WORDS,)).double())
     for weight in [*network.parameters(), *(table.weight for table in network.tables().values())]:
-        weight.data.normal_(std=0.3)
+        weight.data.copy_(torch.normal(0, 0.3, weight.shape).half())
     save_network(network, Location.parse(path))
     return network, NeuralScorer(Location.parse(path))
 
@@ -90,6 +93,17 @@ def test_an_unknown_word_is_read_by_its_first_and_last_characters(tmp_path):
     assert first == alike != other
 
 
+def test_a_pair_keeps_its_row_when_its_words_get_other_ids():
+    table, order = PairTable(4096, 1, len(TOKENS)).eval(), torch.randperm(WORDS) + FIRST_WORD
+    table.weight[:, 0], order = torch.arange(4096), torch.cat([torch.arange(FIRST_WORD), order])
+    ids = F.pad(torch.cartesian_prod(*[torch.arange(FIRST_WORD, 23)] * 2), (0, 1))
+    table.adapt(TOKENS)
+    before = table.before(ids)
+    table.adapt(TOKENS.take(order.numpy()))
+    assert torch.equal(table.before(order.argsort()[ids]), before)
+    assert len(before.unique()) > 0.9 * len(ids)
+
+
 def test_a_word_beyond_the_pointers_reach_still_comes_from_a_cache(tmp_path):
     network, _ = random_model(tmp_path, "beyond the pointer")
     seen, unseen = ([*[BOS] * 11, first, *[5] * POINTER_REACH, 9] for first in (9, 8))
@@ -98,7 +112,7 @@ def test_a_word_beyond_the_pointers_reach_still_comes_from_a_cache(tmp_path):
     assert cached[1] == 0
 
 
-@pytest.mark.parametrize("name", ["default", "deep", "narrow input", "bengio"])
+@pytest.mark.parametrize("name", ["default", "deep", "narrow input", "pairs", "bengio"])
 def test_training_with_every_candidate_sees_the_exact_probabilities(tmp_path, name):
     network, scorer = random_model(tmp_path, name)
     stream, context = toy_stream(300), network.shape.context

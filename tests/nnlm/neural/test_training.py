@@ -124,9 +124,14 @@ def test_a_resumed_run_equals_an_unbroken_one_bit_for_bit(tmp_path, reviews):
     torch.testing.assert_close(weights_of(broken), weights_of(whole), rtol=0, atol=0)
 
 
-def test_a_warm_start_matches_words_by_token(tmp_path):
-    first = toy_job(tmp_path / "first", TEXT, VALID, epochs=4)
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_warm_start_matches_words_by_token(tmp_path, monkeypatch, paired):
+    if paired:
+        for name, value in {"AMPLE_TOKENS": 0, "PAIRED_FROM": 0, "PAIR_ROWS": 512}.items():
+            monkeypatch.setattr(planning, name, value)
+    first = toy_job(tmp_path / "first", TEXT, VALID, epochs=2 if paired else 4)
     reached = trained(first)["valid_perplexity"]
+    assert not paired or weights_of(first)["pairs.weight"].any()
     words = ["new", *(f"w{n}" for n in reversed(range(WORDS)))]
     text, valid = (np.where(s < FIRST_WORD, s, 2 * FIRST_WORD + WORDS - s) for s in (TEXT, VALID))
     idle = {"model": {}, "epochs": 1, "learning_rate": 1e-9}
@@ -195,3 +200,6 @@ def test_small_corpora_get_epochs_and_dropout_and_large_ones_a_single_pass():
     assert small.epochs > 1 and small.dropout > 0
     assert large.epochs == 1 and large.dropout == 0 and large.batch_size > small.batch_size
     assert large.shape.narrow and not small.shape.narrow
+    assert large.shape.pair_rows and not small.shape.pair_rows
+    often = make_plan(ModelSettings(), TrainSettings(epochs=3), vocab_size=10**4, tokens=10**9)
+    assert not often.shape.pair_rows
