@@ -73,6 +73,7 @@ class Trainer:
             self._run_epoch(progress)
         if self.best:
             self.network.load_state_dict(self.best)
+            self.best = {}
 
     def _run_epoch(self, progress: Progress) -> None:
         state, seed = self.state, self.job.train.seed

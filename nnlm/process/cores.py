@@ -1,4 +1,7 @@
-"""How many cores this process may use."""
+"""How many cores this process may use, and a way to use them."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 
 def usable_cores() -> int:
@@ -6,3 +9,11 @@ def usable_cores() -> int:
     import joblib
 
     return joblib.cpu_count()
+
+
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
+    """For work that lets go of the interpreter's lock."""
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        return list(pool.map(function, items))

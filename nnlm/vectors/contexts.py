@@ -4,6 +4,8 @@ A text is a stream of ids with `</s>` after each sentence.
 """
 
 from collections.abc import Iterable
+from functools import partial
+from operator import add
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from nnlm.arrays.hashing import hash_spans
 from nnlm.arrays.spans import kept_lengths, offsets_of
 from nnlm.ids.special import BOS, EOS, FIRST_WORD
 from nnlm.ids.subsampling import subsample
+from nnlm.process.cores import in_threads
 from nnlm.store.tables import as_numpy
 from nnlm.vectors.geometry import normalized, whitened
 
@@ -46,21 +49,27 @@ class Contexts(NamedTuple):
             ids = subsample(stream, offsets, keep, 0)[1 : offsets[-1]]
             thinned.append(ids[ids > 0])
             lengths.append(kept_lengths(ids > 0, offsets - 1))
-            pairs = [
-                sums + _pairs(stream, n, size) for sums, n in zip(pairs, DISTANCES, strict=True)
-            ]
-        neighbours = [_ppmi(side) for each in pairs for side in (each, each.T.tocsr())]
+            pairs = list(map(add, pairs, in_threads(partial(_pairs, stream, size), DISTANCES)))
+        neighbours = in_threads(_ppmi, (side for each in pairs for side in (each, each.T.tocsr())))
         return cls(*_shuffled(np.concatenate(thinned), np.concatenate(lengths)), neighbours)
 
     def sums(self, vectors: np.ndarray) -> np.ndarray:
         """For each word, the sum of the vectors of the words near it in its sentences."""
-        sums = np.zeros_like(vectors)
-        _add_windows(sums, vectors, self.ids, self.offsets)
-        return sums
+
+        def of_columns(columns: np.ndarray) -> np.ndarray:
+            sums = np.zeros(columns.shape, columns.dtype)
+            _add_windows(sums, np.ascontiguousarray(columns), self.ids, self.offsets)
+            return sums
+
+        return np.hstack(in_threads(of_columns, np.array_split(vectors, 2, axis=1)))
 
     def by_place(self, vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """For each word, a vector of its neighbours in each place, side by side."""
-        return np.hstack([whitened(normalized(m @ vectors), counts, 0.5) for m in self.neighbours])
+
+        def in_place(neighbours: scipy.sparse.csr_array) -> np.ndarray:
+            return whitened(normalized(neighbours @ vectors), counts, 0.5)
+
+        return np.hstack(in_threads(in_place, self.neighbours))
 
 
 def _in_batches(streams: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
@@ -83,7 +92,7 @@ def _shuffled(ids: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndar
     return as_numpy(sentences.values), as_numpy(sentences.offsets)
 
 
-def _pairs(stream: np.ndarray, distance: int, size: int) -> scipy.sparse.csr_array:
+def _pairs(stream: np.ndarray, size: int, distance: int) -> scipy.sparse.csr_array:
     keys = stream[:-distance].astype(np.int64) << 32 | stream[distance:]
     for between in range(1, distance):
         keys[stream[between : len(stream) - distance + between] == EOS] = -1

@@ -1,8 +1,10 @@
 """What is done to a whole table of vectors at once. Nothing here changes its argument."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+
+from nnlm.process.cores import in_threads
 
 # A frequent word's own row is well trained: at this frequency it borrows half as much.
 WELL_TRAINED = 1e-4
@@ -67,18 +69,23 @@ def local_means(units: np.ndarray) -> np.ndarray:
     common = units[:CLUSTERED_WORDS]
     means = common[::WORDS_PER_CLUSTER]
     for _ in range(3):
-        sums, sizes = np.zeros_like(means), np.ones(len(means), units.dtype)
-        for batch, shares in _memberships(common, means, 3 * SHARPNESS):
-            sums += shares.T @ batch
-            sizes += shares.sum(axis=0)
-        means = sums / sizes[:, None]
-    return np.vstack([shares @ means for _, shares in _memberships(units, means, SHARPNESS)])
+        sums, sizes = zip(*in_threads(partial(_sums, means), _batches(common)), strict=True)
+        means = sum(sums) / (1 + sum(sizes))[:, None]
+    return np.vstack(
+        in_threads(lambda batch: _memberships(batch, means, SHARPNESS) @ means, _batches(units))
+    )
 
 
-def _memberships(
-    units: np.ndarray, means: np.ndarray, sharpness: float
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    centres = sharpness * normalized(means).T
-    for batch in np.split(units, range(ROWS_PER_BATCH, len(units), ROWS_PER_BATCH)):
-        shares = np.exp(batch @ centres)
-        yield batch, shares / shares.sum(axis=1, keepdims=True)
+def _sums(means: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each cluster's members, and of their shares."""
+    shares = _memberships(units, means, 3 * SHARPNESS)
+    return shares.T @ units, shares.sum(axis=0)
+
+
+def _memberships(units: np.ndarray, means: np.ndarray, sharpness: float) -> np.ndarray:
+    shares = np.exp(units @ (sharpness * normalized(means).T))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _batches(rows: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, range(ROWS_PER_BATCH, len(rows), ROWS_PER_BATCH))
