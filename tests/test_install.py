@@ -45,6 +45,8 @@ def installed(tmp_path_factory):
     (packages,) = (folder / "venv").glob("lib/python*/site-packages")
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
     assert call(python, "-Pc", "import jobs; print(jobs.__file__)").stdout.startswith(str(packages))
+    for kernel in (ROOT / "nnlm").rglob("*.nb[ic]"):  # Compiling them again would take minutes.
+        shutil.copy(kernel, packages / kernel.relative_to(ROOT))
     return folder / "venv/bin/nnlm"
 
 
@@ -65,7 +67,6 @@ def test_the_main_job_runs_beside_a_users_own_jobs_and_flows(installed, tmp_path
     (tmp_path / "语料.txt").write_text(references.as_text(sentences), "utf-8")
     # A home of its own, since a first run, which makes Prefect's database, must be quiet too.
     environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect"), "LANG": "C"}
-    environment["NUMBA_OPT"] = "0"  # Every kernel is compiled anew, for this one small run.
 
     done = call(
         installed,

@@ -58,6 +58,7 @@ def test_prefect_shows_the_filter_and_its_summary(ui, news_model, crawl, expecte
     assert all("duplicate" in summary for summary in (said, shown["markdown"]))
 
 
+@pytest.mark.slow
 def test_a_served_filter_runs_when_asked_to(ui, news_model, crawl, expected, tmp_path):
     settings = [f"filter.run={news_model.settings['output']}", "filter.keep=0.5"]
     options = [f"--set={setting}" for setting in (*settings, "input.dedup=near")]

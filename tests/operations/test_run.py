@@ -21,7 +21,11 @@ from tests.operations.processes import (
 
 @pytest.mark.parametrize(
     ("stop", "status", "in_training"),
-    [(signal.SIGINT, 130, False), (signal.SIGTERM, 143, True), (signal.SIGKILL, -9, True)],
+    [
+        (signal.SIGINT, 130, False),
+        pytest.param(signal.SIGTERM, 143, True, marks=pytest.mark.slow),
+        (signal.SIGKILL, -9, True),
+    ],
 )
 def test_a_signal_leaves_no_process_and_the_next_run_resumes(
     build, tmp_path, stop, status, in_training

@@ -300,6 +300,7 @@ def training_bar(ui, run):
     return [bar for bar in bars if bar["description"].startswith("train")]
 
 
+@pytest.mark.slow
 def test_cancelling_a_scheduled_run_stops_spark_and_every_rank(ui, scheduled):
     run = ui.start_run(scheduled.deployment, changes="train.epochs=1000000\ntrain.processes=2")
     wait_for(lambda: training_bar(ui, run))
@@ -320,6 +321,7 @@ def test_an_open_page_follows_a_run_from_the_terminal_and_cancels_it(ui, trainin
     expect(page.get_by_text("Cancelled", exact=True)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_deleting_a_run_stops_it(ui, training, page):
     command, run = training
     open_run(page, ui, run, "Details")
