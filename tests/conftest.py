@@ -1,6 +1,7 @@
 """One Spark application for all tests, and a way to build runs with it."""
 
 import os
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -117,4 +118,9 @@ def news_model(build, news):
 def own_folders(tmp_path_factory):
     """The tests' runs stay out of the user's Prefect, and their files out of the user's cache."""
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("the user's cache"))
+    archives = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "nnlm/classes")
+    os.environ["XDG_CACHE_HOME"] = str(cache := tmp_path_factory.mktemp("the user's cache"))
+    # `make setup` has archived Spark's classes, which takes up to a minute.
+    (cache / "nnlm/classes").mkdir(parents=True)
+    for newest in sorted(archives.glob("[!.]*"), key=os.path.getmtime)[-1:]:
+        shutil.copy(newest, cache / "nnlm/classes")

@@ -28,6 +28,7 @@ def test_the_jvm_maps_the_archive_from_the_cache(cluster):
     assert archive.is_relative_to(os.environ["XDG_CACHE_HOME"])
 
 
+@pytest.mark.slow
 def test_a_damaged_archive_does_not_stop_a_run(cluster, tmp_path):
     (archive,) = archives_mapped_by(cluster)
     cache = shutil.copytree(os.environ["XDG_CACHE_HOME"], tmp_path / "cache")

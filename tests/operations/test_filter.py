@@ -49,6 +49,7 @@ def test_a_killed_filter_resumes_to_the_same_table(
     assert all(file.stat().st_mtime_ns == written for file, written in scored.items())
 
 
+@pytest.mark.slow
 def test_prefect_shows_the_filter_and_its_summary(ui, news_model, crawl, expected, tmp_path):
     said = run_nnlm("filter", news_model.settings["output"], crawl, "-o", tmp_path, *OPTIONS)
     assert pq.read_table(tmp_path) == expected

@@ -61,9 +61,8 @@ def test_a_limit_that_stops_java_is_named_with_javas_own_words(small_job, tmp_pa
     assert "did not start. It said: " in said and advice in said and "Install Java" not in said
 
 
-@pytest.mark.parametrize(
-    "variable", ["TMPDIR", pytest.param("SPARK_LOCAL_DIRS", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("variable", ["TMPDIR", "SPARK_LOCAL_DIRS"])
 def test_a_killed_jvm_is_reported_and_leaves_no_files(small_job, tmp_path, variable):
     (temporary := tmp_path / "spark's files").mkdir()
     many = "--set=spark.partitions=300"
@@ -79,12 +78,14 @@ def test_a_killed_jvm_is_reported_and_leaves_no_files(small_job, tmp_path, varia
     assert not list(temporary.iterdir())
 
 
+@pytest.mark.slow
 def test_slots_are_counted_by_what_a_task_needs(small_job):
     settings = ["--set=spark.master=local[4]", "--set=spark.conf.spark.task.cpus=2"]
     said = run_nnlm("check", *small_job, *settings, "--set=spark.training_ranks=3", status=1)
     assert "spark.training_ranks is 3, but there are 2 task slots" in said
 
 
+@pytest.mark.slow
 def test_a_driver_in_a_yarn_container_starts_spark_before_it_lists_anything(tmp_path):
     submit = ["spark-submit", "--master=local[1]", run_nnlm("submit-path").strip()]
     arguments = [tmp_path / "missing", "-o", tmp_path / "out"]

@@ -198,6 +198,7 @@ def test_a_schedule_fires_by_itself(ui, scheduled):
     assert any("validation perplexity" in line["message"] for line in training)
 
 
+@pytest.mark.slow
 def test_a_browser_finds_tasks_artifacts_and_the_form(ui, scheduled, page):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
@@ -330,6 +331,7 @@ def test_deleting_a_run_stops_it(ui, training, page):
     assert "Error: The run was deleted" in said and "Traceback" not in said
 
 
+@pytest.mark.slow
 def test_prefect_yaml_runs_on_a_work_pool(ui, build, tmp_path):
     from prefect.workers.process import ProcessWorker
 

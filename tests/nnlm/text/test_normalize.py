@@ -56,6 +56,7 @@ def test_tokens_spell_the_normal_text_whatever_else_is_in_the_batch():
     assert [tokenizer.cut([text])[0].as_py() for text in texts[:1000]] == cuts[:1000]
 
 
+@pytest.mark.slow
 def test_arbitrary_bytes_make_no_kernel_read_out_of_bounds(tmp_path):
     (tmp_path / "words.txt").write_text("Nova Max\n*ST\n北京大\n的北 0\n", encoding="utf-8")
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
