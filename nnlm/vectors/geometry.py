@@ -70,7 +70,7 @@ def local_means(units: np.ndarray) -> np.ndarray:
     means = common[::WORDS_PER_CLUSTER]
     for _ in range(3):
         sums, sizes = zip(*in_threads(partial(_sums, means), _batches(common)), strict=True)
-        means = sum(sums) / (1 + sum(sizes))[:, None]
+        means = np.sum(sums, axis=0) / (1 + np.sum(sizes, axis=0))[:, None]
     return np.vstack(
         in_threads(lambda batch: _memberships(batch, means, SHARPNESS) @ means, _batches(units))
     )
