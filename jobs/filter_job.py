@@ -1,7 +1,6 @@
 """One filter: its table is reused or built out of sight, and then moved into place."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +8,7 @@ from jobs.filtering.sources import FilterSources, filter_sources
 from jobs.job import Job, Watcher
 from jobs.reuse import describe_changes
 from jobs.stage import Stage, Work, spread
+from nnlm.process.cores import in_threads
 from nnlm.settings import Settings
 from nnlm.store import layout
 from nnlm.store.checksums import THREADS
@@ -85,6 +85,5 @@ class FilterJob(Job[FilterOutcome]):
         for file in table.children():
             if _PART.fullmatch(file.name) and file.name not in record.files.keys() - left:
                 file.remove()
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(lambda name: (record.folder / name).move_to(table / name), left))
+        in_threads(lambda name: (record.folder / name).move_to(table / name), left, THREADS)
         replace(record, folder=table).write()

@@ -50,7 +50,7 @@ def _pattern(
 
 
 class _RunningSums(torch.autograd.Function):
-    """The same for a CPU, where the product's zeros would take a tenth of a training step."""
+    """The same for a CPU, which would spend most of the product on its zeros."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:

@@ -12,8 +12,8 @@ def usable_cores() -> int:
 
 
 def in_threads[Item, Result](
-    function: Callable[[Item], Result], items: Iterable[Item]
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> list[Result]:
-    """For work that lets go of the interpreter's lock."""
-    with ThreadPoolExecutor(usable_cores()) as pool:
+    """For work that lets go of the interpreter's lock. By default each core gets a thread."""
+    with ThreadPoolExecutor(threads or usable_cores()) as pool:
         return list(pool.map(function, items))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -11,6 +10,7 @@ import pyarrow as pa
 import xxhash
 
 from nnlm.errors import NnlmError
+from nnlm.process import cores
 from nnlm.store.location import Location
 
 # A file's checksum is the XXH3 of each such range, end to end, so that tasks can share a large one.
@@ -38,8 +38,7 @@ Spread = Callable[[Callable[[Range], str], Sequence[Range]], Iterable[str]]
 
 
 def in_threads(function: Callable[[Range], str], ranges: Sequence[Range]) -> list[str]:
-    with ThreadPoolExecutor(THREADS) as pool:
-        return list(pool.map(function, ranges))
+    return cores.in_threads(function, ranges, THREADS)
 
 
 @dataclass(frozen=True)

@@ -66,10 +66,10 @@ class Contexts(NamedTuple):
     def by_place(self, vectors: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """For each word, a vector of its neighbours in each place, side by side."""
 
-        def in_place(neighbours: scipy.sparse.csr_array) -> np.ndarray:
+        def of_place(neighbours: scipy.sparse.csr_array) -> np.ndarray:
             return whitened(normalized(neighbours @ vectors), counts, 0.5)
 
-        return np.hstack(in_threads(in_place, self.neighbours))
+        return np.hstack(in_threads(of_place, self.neighbours))
 
 
 def _in_batches(streams: Iterable[np.ndarray]) -> Iterable[np.ndarray]:
